@@ -14,8 +14,8 @@ _SMALL = 4096
 def alias_tables(mdp: Mdp, gaps: Floats) -> dict[str, Any]:
     """Each (state, action), and last the start, gets a run of equally likely slots.
 
-    Slot k is record k or, if 31 random bits reach its threshold, record `slot_count + k`. Tables are *regular* if all
-    pairs have the same number of slots, and *uneven* if any slot needs its second record.
+    Tables are *regular* if all pairs have the same number of slots. In even ones, slot k has `next_states[k]` and row k
+    of `payoffs`. In *uneven* ones a slot has a second outcome, for when 31 random bits reach its threshold.
     """
     starts, sizes = np.flatnonzero(mdp.start), np.diff(mdp.first)
     room = max(_SMALL, 1.5 * len(mdp.probability)) / len(sizes)
@@ -30,19 +30,19 @@ def alias_tables(mdp: Mdp, gaps: Floats) -> dict[str, Any]:
     first = np.append(0, np.cumsum(repeats))[np.append(mdp.first, len(odds))]
     kept, alias = _alias((odds / repeats)[own], first)
     uneven = not np.allclose(kept, 1, rtol=0, atol=1e-12)
-    outcome = np.append(own, own[alias]) if uneven else own
-
-    def by_record(of_outcomes: np.ndarray, of_starts: Any = 0) -> np.ndarray:
-        return np.append(of_outcomes, np.broadcast_to(of_starts, len(starts)))[outcome]
-
+    next_states = np.append(mdp.next_state + DONE * mdp.done, starts)[own].astype(np.int32)
+    of_outcomes = np.column_stack([mdp.reward, gaps.ravel().repeat(sizes), mdp.reward_sd])
+    payoffs = np.pad(of_outcomes, ((0, len(starts)), (0, 0)))[own]
+    outcomes = {"next_states": next_states}
+    if uneven:
+        payoffs, codes = _shared_rows(payoffs, payoffs[alias])
+        thresholds = np.clip(np.round(kept * 2**31), 0, 2**31 - 1)
+        outcomes = {"slots": np.column_stack([thresholds, next_states, next_states[alias], codes]).astype(np.int32)}
     slots = np.diff(first)
-    return {
-        "payoffs": np.column_stack([by_record(mdp.reward), by_record(gaps.ravel().repeat(sizes))]),
-        "next_states": by_record(mdp.next_state + DONE * mdp.done, starts).astype(np.int32),
-        "reward_sds": by_record(mdp.reward_sd),
-        "thresholds": np.clip(np.round(kept * 2**31), 0, 2**31 - 1).astype(np.int32),
+    return outcomes | {
+        "payoffs": payoffs[:, :2].copy(),  # the reward and the gap
+        "reward_sds": payoffs[:, 2].copy(),
         "uneven": uneven,
-        "slot_count": len(own),
         "regular": bool((slots[:-1] == slots[0]).all()),
         "slots_each": slots[0],
         "first_slots": first.astype(np.int32),
@@ -50,6 +50,18 @@ def alias_tables(mdp: Mdp, gaps: Floats) -> dict[str, Any]:
         "start_slots": slots[-1],
         "only_start": starts[0],
     }
+
+
+def _shared_rows(firsts: Floats, seconds: Floats) -> tuple[Floats, Integers]:
+    """The slots' two payoffs with few repeats, since a large MDP's steps wait on the cache.
+
+    A slot's code is twice the row of its first, plus 1 if its second differs, and so has the row after.
+    """
+    both = np.stack([firsts, seconds], axis=1)
+    new = np.append(True, (both[1:] != both[:-1]).any(axis=(1, 2)))
+    differs = (firsts != seconds).any(axis=1)
+    written = np.column_stack([new, new & differs])
+    return both[written], 2 * (written.sum(axis=1).cumsum() - 1 - differs) + differs
 
 
 def _whole(numbers: Floats) -> bool:

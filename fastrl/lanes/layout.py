@@ -42,10 +42,14 @@ class Field:
 
 
 def shared(value: Any, *dims: str | int, lengths: str | None = None) -> Field:
-    """A number or an array from the host. An array with no `dims` is a flat one, of a length the kernel never asks."""
+    """A number or an array from the host. With no `dims`, the kernel knows an array's shape but for its length."""
     value = np.asarray(value)
     dtype = value.dtype.name if value.ndim else {"b": "bool", "f": "float64"}.get(value.dtype.kind, "int64")
-    return Field(dims or (0,) * value.ndim, dtype, "shared", lengths, value)
+    return Field(dims or (0, *value.shape[1:])[: value.ndim], dtype, "shared", lengths, value)
+
+
+def all_shared(**values: Any) -> dict[str, Field]:
+    return {name: shared(value) for name, value in values.items()}
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,10 @@ class TableView(Row):
             return super().unrolled()
         return tuple(pointer.rows(offsets, self.size))
 
+    def address(self, index: Any) -> Pointer:
+        """Of an entry that is the same for all the lanes in view."""
+        return self._narrowed(index)._locate()[0]
+
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, Row):
             return super().__getitem__(index)

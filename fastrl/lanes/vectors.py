@@ -7,12 +7,16 @@ import operator
 from functools import reduce
 from typing import Any
 
+from llvmlite import ir
+
 from fastrl.lanes.access import Pointer
-from fastrl.lanes.across import across
+from fastrl.lanes.across import across, pick
 from fastrl.lanes.frames import Frame
 from fastrl.lanes.layout import Field, Group, shared
-from fastrl.lanes.symbolic import primitive
-from fastrl.lanes.values import Lanes, Vector, convert, shuffle
+from fastrl.lanes.rows import Row
+from fastrl.lanes.symbolic import builder, primitive
+from fastrl.lanes.tables import TableView
+from fastrl.lanes.values import Lanes, Vector, convert, llvm_type, shuffle
 
 PIECE = 8  # a vector's size is a multiple of this
 
@@ -39,7 +43,7 @@ class Vectors(Frame):
 
     def _start(self, row: Any) -> Pointer:
         assert self._cursor.vector is None
-        return self.entries._narrowed((row, 0))._locate()[0]
+        return self.entries.address((row, 0))
 
 
 @primitive
@@ -53,3 +57,34 @@ def dot(x: Lanes, y: Lanes) -> Lanes:
         for start in range(0, terms.vector.width, PIECE)
     )
     return across(operator.add, reduce(operator.add, pieces))
+
+
+@primitive
+def get_piece(table: TableView, start: Any, size: int = PIECE) -> Lanes:
+    """Some neighbouring entries of a crew's table, as one vector."""
+    pointer = table.address(start)
+    return pointer.load(Vector(size, pointer.dtype))
+
+
+@primitive
+def set_piece(table: TableView, start: Any, piece: Lanes) -> None:
+    table.address(start).store(piece)
+
+
+@primitive
+def add_at(table: TableView, start: Any, offsets: Lanes, piece: Lanes) -> None:
+    """Add each entry of a piece at its own offset from `start`. Offsets may repeat."""
+    for k in range(PIECE):
+        table[start + convert(pick(offsets, k), "int64")] += pick(piece, k)
+
+
+def packed(row: Row, width: int) -> list[Lanes]:
+    """One lane's row of a fixed size, as vectors of doubles. Its last entry fills the last of them."""
+    entries, vector = [convert(entry, "float64").value for entry in row.unrolled()], Vector(width, "float64")
+    pieces = []
+    for start in range(0, len(entries), width):
+        piece = ir.Constant(llvm_type("float64", vector), ir.Undefined)
+        for k in range(width):
+            piece = builder().insert_element(piece, entries[min(start + k, len(entries) - 1)], ir.IntType(32)(k))
+        pieces.append(Lanes(piece, "float64", vector))
+    return pieces

@@ -124,7 +124,7 @@ def pool(sums: TableView, k: Any, x: Any) -> None:
     if not isinstance(sums.cursor, ThreadCursor):
         sums[k] += x
         return
-    pointer = sums._narrowed(k)._locate()[0]
+    pointer = sums.address(k)
     total = Lanes(intrinsic(WARP_SUM, ir.DoubleType(), pointer.address, convert(x, "float64").value), "float64", None)
     with builder().if_then((total != 0).value):
         pointer._tagged(builder().atomic_rmw("fadd", pointer.address, total.value, "monotonic"))
@@ -133,7 +133,7 @@ def pool(sums: TableView, k: Any, x: Any) -> None:
 @primitive
 def claim(cells: TableView, k: Any, x: Any) -> Lanes:
     """The first value that was ever offered for this entry of a shared row of doubles, which starts as zeros."""
-    pointer = replace(cells._narrowed(k)._locate()[0], dtype="int64")
+    pointer = replace(cells.address(k), dtype="int64")
 
     def offer() -> Lanes:
         bits = where(x == 0, -0.0, convert(x, "float64")).view("int64")  # +0 means that none was offered yet

@@ -24,21 +24,22 @@ def test_slots_add_up_to_each_probability(runs, data):
     tables = alias_tables(mdp, gaps=-1.0 * np.arange(states))
 
     def chances(first_slot, count):
-        """Of each record, as the kernel draws."""
+        """Each way that the kernel can draw: its next state, its row of payoffs, and its chance."""
         slots = np.arange(first_slot, first_slot + count)
         if not tables["uneven"]:
-            return slots, np.full(count, 1 / count)
-        kept = tables["thresholds"][slots] / 2**31
-        return np.append(slots, slots + tables["slot_count"]), np.append(kept, 1 - kept) / count
+            return tables["next_states"][slots], slots, np.full(count, 1 / count)
+        threshold, own, alias, code = tables["slots"][slots].T
+        kept = threshold / 2**31
+        return np.append(own, alias), np.append(code // 2, code // 2 + code % 2), np.append(kept, 1 - kept) / count
 
     for s in range(states):
         slots = tables["first_slots"][s], np.diff(tables["first_slots"])[s]
         assert not tables["regular"] or slots == (s * tables["slots_each"], tables["slots_each"])
-        records, chance = chances(*slots)
-        drawn = tables["payoffs"][records, 0].astype(int)
+        next_states, rows, chance = chances(*slots)
+        drawn = tables["payoffs"][rows, 0].astype(int)
         assert_allclose(np.bincount(drawn - first[s], chance, len(runs[s])), odds[first[s] : first[s + 1]], 0, 2**-30)
-        assert_array_equal(tables["payoffs"][records, 1], -s)
-        assert_array_equal(tables["next_states"][records], drawn % states + DONE * (drawn % 3 == 0))
-        assert_array_equal(tables["reward_sds"][records], 2 * drawn)
-    records, chance = chances(tables["first_start_slot"], tables["start_slots"])
-    assert_allclose(np.bincount(tables["next_states"][records], chance, states), mdp.start, 0, 2**-30)
+        assert_array_equal(tables["payoffs"][rows, 1], -s)
+        assert_array_equal(next_states, drawn % states + DONE * (drawn % 3 == 0))
+        assert_array_equal(tables["reward_sds"][rows], 2 * drawn)
+    starts, _, chance = chances(tables["first_start_slot"], tables["start_slots"])
+    assert_allclose(np.bincount(starts, chance, states), mdp.start, 0, 2**-30)

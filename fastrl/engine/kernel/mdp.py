@@ -1,14 +1,18 @@
 """An MDP as a world for the loop. Its tables are those of `engine.transitions`."""
 
 import math
+import operator
+from functools import reduce
 from typing import Any
 
 from fastrl.engine.kernel.evaluation import policy_loss
 from fastrl.engine.transitions import DONE
-from fastrl.lanes import Lanes, Row, isfinite, where
+from fastrl.lanes import Lanes, Row, isfinite, maximum, where
+from fastrl.lanes.across import across
 from fastrl.lanes.draws import wide_product
 from fastrl.lanes.symbolic import primitive
 from fastrl.lanes.values import convert
+from fastrl.lanes.vectors import packed
 
 
 @primitive
@@ -18,18 +22,20 @@ def draw_slot(first: Any, count: Any, bits: Lanes) -> tuple[Lanes, Lanes]:
     return first + convert(slot, "int32"), convert(rest >> 1, "int32")
 
 
-def draw_record(env: Any, first: Any, count: Any) -> Lanes:
-    """Walker's alias method: a slot drawn uniformly, then one of its two records."""
-    record, coin = draw_slot(first, count, env.random.bits())
-    if env.uneven:
-        record += where(coin < env.thresholds[record], 0, env.slot_count)
-    return record
+def draw_outcome(env: Any, first: Any, count: Any) -> tuple[Lanes, Lanes]:
+    """By Walker's alias method: the next state, marked if it is `DONE`, and the row of the payoffs."""
+    slot, coin = draw_slot(first, count, env.random.bits())
+    if not env.uneven:
+        return env.next_states[slot], slot
+    threshold, own, alias, code = env.slots[slot].unrolled()
+    return where(coin < threshold, own, alias), (code >> 1) + where(coin < threshold, 0, code & 1)
 
 
 def first_state(env: Any) -> Any:
     if env.start_slots == 1:
         return env.only_start
-    return env.next_states[draw_record(env, env.first_start_slot, env.start_slots)]
+    state, _ = draw_outcome(env, env.first_start_slot, env.start_slots)
+    return state
 
 
 def start(env: Any) -> None:
@@ -44,13 +50,12 @@ def observe(env: Any) -> Lanes:
 def respond(env: Any, s: Lanes, a: Lanes) -> tuple[Any, ...]:
     pair, restart = s * env.actions + a, first_state(env)
     if env.regular:
-        record = draw_record(env, pair * env.slots_each, env.slots_each)
+        marked, row = draw_outcome(env, pair * env.slots_each, env.slots_each)
     else:
-        record = draw_record(env, env.first_slots[pair], env.first_slots[pair + 1] - env.first_slots[pair])
-    r, gap = env.payoffs[record].unrolled()
+        marked, row = draw_outcome(env, env.first_slots[pair], env.first_slots[pair + 1] - env.first_slots[pair])
+    r, gap = env.payoffs[row].unrolled()
     if env.noisy:
-        r += env.reward_sds[record] * env.random.normal()
-    marked = env.next_states[record]
+        r += env.reward_sds[row] * env.random.normal()
     s2, done, steps_left = marked & ~DONE, marked < 0, env.steps_left - 1
     ends = marked | steps_left - 1 < 0  # done, or out of steps: one test of two sign bits
     env.episode_ends = ends
@@ -65,12 +70,22 @@ def true_values(env: Any, s: int) -> Row:
 
 def assess(env: Any, agent: Any, exact_loss: bool) -> tuple[Any, ...]:
     """For one lane: the error in Q (NaN if a value is not finite), its bias, and the greedy policy's loss."""
-    error, bias, total = 0.0, 0.0, 0.0
+    errors, totals, bias = 0.0, 0.0, 0.0
     for k in range(env.reachable_count):
         s = env.reachable[k]
-        q = agent._estimates(s)
-        error = max(error, abs(q - env.q_star[s]).max())
-        total += q.sum()
-        if env.start_odds[s] > 0:
-            bias += env.start_odds[s] * (q.max() - env.v_star[s])
-    return error if isfinite(total) else math.nan, bias, policy_loss(env, agent, exact_loss)
+        error, total = compare_rows(agent._estimates(s), env.q_star[s])
+        errors, totals = max(errors, error), totals + total
+    for k in range(env.start_count):
+        s = env.starts[k]
+        bias += env.start_odds[s] * (agent._estimates(s).max() - env.v_star[s])
+    finite = isfinite(across(operator.add, totals))
+    return across(maximum, errors) if finite else math.nan, bias, policy_loss(env, agent, exact_loss)
+
+
+@primitive
+def compare_rows(q: Row, q_star: Row) -> tuple[Lanes, Lanes]:
+    """The largest error and the sum of q. Where every state has the same few actions, each is left in four parts."""
+    if not isinstance(q.size, int) or q_star.length is not None:
+        return abs(q - q_star).max(), q.sum()
+    ours, theirs = packed(q, 4), packed(q_star, 4)
+    return maximum(*(abs(x - y) for x, y in zip(ours, theirs, strict=True))), reduce(operator.add, ours)

@@ -15,14 +15,14 @@ _SAMPLE_AVERAGE = Formula("1/n").bind({})
 
 
 def within_envelope(agent: Any, arms: Arms, steps: int) -> bool:
-    parameters = agent.parameters()
+    schedules = agent.schedules()
     for name, value in agent.inputs(arms).items():
-        schedule = parameters[name].schedule if name in parameters else None
-        if schedule and not _schedule_fits(schedule, value, agent.vars, arms, steps):
+        if name in schedules and not _schedule_fits(schedules[name], value, agent.vars, arms, steps):
             return False
-        if isinstance(value, float) and not _moderate(value):
-            return False
-        if isinstance(value, np.ndarray) and value.dtype.kind == "f" and not all(map(_moderate, value.flat)):
+        if isinstance(value, float):
+            if not _moderate(value):
+                return False
+        elif isinstance(value, np.ndarray) and value.dtype.kind == "f" and not all(map(_moderate, value.flat)):
             return False
     return True
 
@@ -33,13 +33,14 @@ def _schedule_fits(schedule: Schedule, value: Any, variables: dict[str, float], 
     # After a run of equal rewards, a weighted average saturates or underflows, and so ties with another arm's.
     if is_step_size and arms.rewards == "bernoulli" and schedule.high == 1 and bound != _SAMPLE_AVERAGE:
         return False
-    least = _SMALLEST_FORMULA_VALUE if is_step_size or schedule.low else -np.inf
-    return bound is None or _formula_fits(*bound, steps, least)
+    if bound is None:
+        return True
+    return _formula_fits(*bound, steps, _SMALLEST_FORMULA_VALUE if is_step_size or schedule.low else -np.inf)
 
 
 def _moderate(x: float) -> bool:
     """Neither tiny nor huge, and not so near 1 that 1 - x loses its digits."""
-    return x in (0, 1) or (1e-4 <= abs(x) <= 1e3 and abs(1 - x) >= 1e-3)
+    return (1e-4 <= abs(x) <= 1e3 and abs(1 - x) >= 1e-3) or x in (0, 1)
 
 
 def _in_range(operation: Callable[..., float]) -> Callable[..., float]:

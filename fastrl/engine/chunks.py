@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrl.engine.minds import split_inputs
+from fastrl.engine.inputs import split_inputs
 from fastrl.engine.precision import precision
 from fastrl.engine.program import Program, build_program
 from fastrl.engine.task import Task, curve_bytes

@@ -137,5 +137,5 @@ def _names(code: CodeType) -> tuple[set[str], set[str]]:
 def _parts_of_class(cls: type) -> Iterator[Any]:
     yield cls.__bases__
     for name, member in sorted(vars(cls).items()):
-        if name != "_parameters" and (not name.startswith("__") or isinstance(member, FunctionType)):
+        if not name.startswith("__") or isinstance(member, FunctionType):
             yield name, member

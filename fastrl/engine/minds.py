@@ -1,10 +1,7 @@
 """An agent as a kernel's `agent` group: the `me` that its functions are handed."""
 
-import contextlib
-import hashlib
 import inspect
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +10,7 @@ from fastrl.agents import Agent, BanditAgent
 from fastrl.agents.declarations import HOOKS, has_users_kernel_code, users_classes
 from fastrl.engine.fingerprint import Survey
 from fastrl.engine.hooks import hooks
+from fastrl.engine.inputs import Array, Scheduled, as_array, split_inputs
 from fastrl.engine.kernel.schedules import Rate
 from fastrl.engine.worlds import size_entry
 from fastrl.envs.models import Arms, Mdp
@@ -20,54 +18,11 @@ from fastrl.errors import StudyError
 from fastrl.lanes.layout import Alias, Field, Group, Path, shared
 from fastrl.lanes.streams import stream
 from fastrl.lanes.symbolic import Place
-from fastrl.schema import Formula, Schedule, Shape, brief
+from fastrl.schema import Schedule
 
 _COLUMN = Field(place="column")
 _FROM_ENV = ("states", "actions", "ragged", "gamma", "episode_ends")
 _FROM_ROOT = ("t", "episode", "horizon")
-
-
-@dataclass(frozen=True)
-class _Scheduled:
-    schedule: Schedule
-    shape: Shape
-    constant_count: int
-    counts: bool
-
-
-@dataclass(frozen=True)
-class _Array:
-    digest: bytes
-
-
-def split_inputs(agent: Agent, model: Arms | Mdp) -> tuple[tuple[Any, ...], list[float]]:
-    """What settings must have in common to share a block, and the numbers in which their lanes may differ."""
-    parameters = agent.parameters()
-    common: list[Any] = [agent.variant(model), agent.ceiling(model)]
-    numbers: list[float] = []
-    for name, value in agent.inputs(model).items():
-        if name in parameters and (schedule := parameters[name].schedule) and value is not None:
-            shape, constants = value.bind(agent.vars) if isinstance(value, Formula) else (0, (value,))
-            value = _Scheduled(schedule, shape, len(constants), isinstance(value, Formula) and "n" in value.names)
-            numbers += constants
-        elif isinstance(value, float | np.floating):
-            numbers.append(float(value))
-            value = _COLUMN
-        elif isinstance(value, np.ndarray | list):
-            array = _as_array(agent, name, value)
-            value = _Array(hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).digest())
-        elif not isinstance(value, Hashable):
-            raise StudyError(f"{agent.name}: kernel code cannot use {name}; turn it into an array in inputs()")
-        common.append((name, type(value), value))
-    return tuple(common), numbers
-
-
-def _as_array(agent: Agent, name: str, value: Any) -> np.ndarray:
-    with contextlib.suppress(ValueError):  # rows of unequal length
-        array = np.ascontiguousarray(value)
-        if array.size and (array.dtype.kind in "bf" or (array.dtype.kind in "iu" and np.abs(array).max() < 2**31)):
-            return array
-    raise StudyError(f"{agent.name}: {name} must be an array of real or 32-bit whole numbers, not {brief(value)}")
 
 
 def mind(agent: Agent, model: Arms | Mdp, env: Group, most_steps: int) -> tuple[Group, list[Path]]:
@@ -82,10 +37,12 @@ def mind(agent: Agent, model: Arms | Mdp, env: Group, most_steps: int) -> tuple[
         entries["_ragged_rows"] = Alias(("env", "q_star"))
     own = _members(cls, env.entries["ragged"])
     for name, kind, value in inputs:
-        if isinstance(value, _Scheduled):
-            own[name] = _rate(value, cls, model)
-        elif isinstance(value, _Array):
-            own |= _array(name, _as_array(agent, name, values[name]))
+        if kind is float:
+            own[name] = _COLUMN
+        elif kind is Scheduled:
+            own[name] = _rate(value, agent.schedules()[name], cls, model)
+        elif kind is Array:
+            own |= _array(name, as_array(agent, name, values[name]))
         elif name in cls.lookbacks:
             own[name] = shared(min(value, most_steps))
         else:
@@ -134,9 +91,9 @@ def _surveyed(cls: type[Agent]) -> dict[str, bool]:
     return {"_mixes_lanes": mixes_lanes} | ({} if says_so else {"learns_locally": False})
 
 
-def _rate(value: _Scheduled, cls: type[Agent], model: Arms | Mdp) -> Group:
+def _rate(value: Scheduled, schedule: Schedule, cls: type[Agent], model: Arms | Mdp) -> Group:
     on_bandit = isinstance(model, Arms)
-    dims = cls.entries if value.schedule.counts == "updates" else () if on_bandit else ("states",)
+    dims = cls.entries if schedule.counts == "updates" else () if on_bandit else ("states",)
     return Group(
         {
             **{name: Alias(("agent", name)) for name in ("t", "episode", *dims) if isinstance(name, str)},
@@ -147,8 +104,8 @@ def _rate(value: _Scheduled, cls: type[Agent], model: Arms | Mdp) -> Group:
             "constant_count": value.constant_count,
             "shape": value.shape,
             "is_formula": value.shape != 0,
-            "low": float(value.schedule.low),
-            "high": float(value.schedule.high),
+            "low": float(schedule.low),
+            "high": float(schedule.high),
             "dims": dims,
             "on_bandit": on_bandit,
         },

@@ -1,6 +1,8 @@
 """What one chunk of trials gives back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,22 +28,37 @@ class Outcome:
     metrics: tuple[str, ...]
     # Each [setting, checkpoint, metric]: how many trials had a value, their mean, and their summed squared
     # deviations from it. Where n is 0 so are the others; with an infinite value, mean and m2 are infinite.
-    n: Floats
+    n: Integers
     mean: Floats
     m2: Floats
 
+    @property
+    def first_trial(self) -> int:
+        return self.trials["trial"][0]
+
+    @property
+    def trials_each(self) -> int:
+        return len(self.trials) // len(self.settings)
+
     def moments(self) -> pl.DataFrame:
         """The curves' moments, a row for each setting, checkpoint (`at`) and metric."""
-        settings, checkpoints, metrics = self.n.shape
-        return pl.DataFrame(
-            {
-                "setting": self.settings.repeat(checkpoints * metrics),
-                "at": np.tile(self.checkpoints.repeat(metrics), settings),
-                "metric": pl.Series(self.metrics, dtype=METRIC).gather(
-                    np.tile(np.arange(metrics, dtype=np.uint32), settings * checkpoints)
-                ),
-                "n": self.n.astype(np.int64).ravel(),
-                "mean": self.mean.ravel(),
-                "m2": self.m2.ravel(),
-            }
-        )
+        at, metric = _keys(1 << (len(self.settings) - 1).bit_length(), self.checkpoints.tobytes(), self.metrics)
+        keys = {"setting": self.settings.repeat(self.n[0].size), "at": at[: self.n.size], "metric": metric[: self.n.size]}
+        return pl.DataFrame(keys | {"n": self.n.ravel(), "mean": self.mean.ravel(), "m2": self.m2.ravel()})
+
+
+def in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    return sorted(outcomes, key=lambda outcome: (outcome.settings[0], outcome.first_trial))
+
+
+def nullable(name: str, numbers: Floats) -> pl.Series:
+    """With null for NaN. Looking for one first is far quicker than building a mask that turns out empty."""
+    return pl.Series(name, numbers, nan_to_null=bool(np.isnan(numbers.min(initial=0))))
+
+
+@lru_cache(maxsize=4)
+def _keys(settings: int, checkpoints: bytes, metrics: tuple[str, ...]) -> tuple[pl.Series, pl.Series]:
+    """The columns `at` and `metric`, which serve every outcome of up to this many settings."""
+    at = np.frombuffer(checkpoints, np.int64)
+    which = np.tile(np.arange(len(metrics), dtype=np.uint32), settings * len(at))
+    return pl.Series(np.tile(at.repeat(len(metrics)), settings)), pl.Series(metrics, dtype=METRIC).gather(which)

@@ -12,7 +12,7 @@ MOST_STEPS = 100_000
 
 
 def precision(setting: Setting) -> str:
-    """ "float32" or "float64", decided from this setting alone."""
+    """The name of the type, decided from this setting alone."""
     model, steps = setting.problem.env.model, setting.problem.horizon
     single = isinstance(model, Arms) and _arms_fit(model, steps) and setting.agent.fits_float32(model, steps)
     return "float32" if single else "float64"

@@ -9,7 +9,7 @@ import polars as pl
 from fastrl.agents import Random
 from fastrl.engine.chunks import choose_width
 from fastrl.engine.kernel.watching import LOGGED
-from fastrl.engine.minds import split_inputs
+from fastrl.engine.inputs import split_inputs
 from fastrl.engine.program import WATCHED_TABLES, build_program
 from fastrl.engine.task import Task
 from fastrl.envs import Env

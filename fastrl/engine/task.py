@@ -14,7 +14,7 @@ from fastrl.engine.isolation import check_isolation
 from fastrl.engine.kernel.loop import STRAY_ACTION
 from fastrl.engine.kernel.moments import central_moments
 from fastrl.engine.kernel.schedules import NOT_A_NUMBER
-from fastrl.engine.outcome import TRIALS_SCHEMA, Outcome
+from fastrl.engine.outcome import TRIALS_SCHEMA, Outcome, nullable
 from fastrl.engine.program import Program
 from fastrl.envs.models import Floats, Integers
 from fastrl.errors import StudyError
@@ -118,7 +118,7 @@ class Task:
             numbers = values[(f"out_{name}",)][: self.lanes]
             if name == "status":
                 return _STATUSES.gather(numbers.astype(np.uint32))
-            series = pl.Series(name, numbers, nan_to_null=bool(np.isnan(numbers.min())))
+            series = nullable(name, numbers)
             return series if dtype == pl.Float64 else series.cast(dtype)
 
         return pl.DataFrame(

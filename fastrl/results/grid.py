@@ -26,14 +26,11 @@ class Grid:
 
     def lead(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Put each row's setting and parameters in front. A constant column costs no memory until it is read."""
-        rows = frame["setting"].cast(pl.get_index_type()) if self._changing else pl.Series()
         leading = [
-            column.gather(rows) if column.name in self._changing else self._constants[column.name]
+            column.gather(frame["setting"]) if column.name in self._changing else self._constants[column.name]
             for column in self.table.get_columns()[1:]
         ]
-        return frame.with_columns(leading)[
-            [*self.table.columns, *(name for name in frame.columns if name != "setting")]
-        ]
+        return frame.with_columns(leading)[*self.table.columns, *frame.drop("setting").columns]
 
     @cached_property
     def _constants(self) -> dict[str, pl.Expr]:

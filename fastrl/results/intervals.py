@@ -9,7 +9,8 @@ from bisect import bisect_right
 import numpy as np
 import polars as pl
 
-from fastrl.envs.models import Flags, Floats, Integers
+from fastrl.engine.outcome import nullable
+from fastrl.envs.models import Floats, Integers
 
 TAIL = 0.025
 
@@ -38,19 +39,18 @@ def wilson(share: Floats, n: Integers | int, tail: float = TAIL) -> tuple[Floats
     return share**2 / (share + reach), 1 - (1 - share) ** 2 / (1 - share + reach)
 
 
-def interval(mean: Floats, sd: Floats, n: Integers, shares: Flags, tail: float = TAIL) -> list[pl.Series]:
-    """The columns `low` and `high`: Wilson's interval in the rows that are shares, and Student's in the others.
+def interval(mean: Floats, sd: Floats, n: Integers, shares: Integers, tail: float = TAIL) -> list[pl.Series]:
+    """The columns `low` and `high`: Wilson's interval in the rows listed as shares, and Student's in the others.
 
-    One value has no t interval, and an infinite mean is its own.
+    One value has no t interval, and an infinite mean is its own. `n` may be one number for all the rows.
     """
     with np.errstate(invalid="ignore"):
         high = sd * t_reach(n, tail)
     high[np.isinf(mean)] = 0
     low = mean - high
     high += mean
-    rows = np.flatnonzero(shares)
-    low[rows], high[rows] = wilson(mean[rows], n[rows], tail)
-    return [pl.Series("low", low, nan_to_null=True), pl.Series("high", high, nan_to_null=True)]
+    low[shares], high[shares] = wilson(mean[shares], n if len(n) == 1 else n[shares], tail)
+    return [nullable("low", low), nullable("high", high)]
 
 
 def median_rank(n: int, tail: float = TAIL) -> int:

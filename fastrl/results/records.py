@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+import numpy as np
 import polars as pl
 
 from fastrl.envs.models import Integers
@@ -19,3 +20,11 @@ class Records(Protocol):
 
     def moments(self, settings: Sequence[int] | None = None) -> pl.DataFrame:
         """Rows like `Outcome.moments()`, merged to one for each setting, checkpoint and metric, in that order."""
+
+
+def take_runs(frame: pl.DataFrame, starts: Integers, lengths: Integers) -> pl.DataFrame:
+    """These runs of rows, end to end."""
+    shifts = starts - (lengths.cumsum() - lengths)
+    if not np.diff(shifts).any():
+        return frame.slice(shifts[0] if len(shifts) else 0, lengths.sum())
+    return frame[np.arange(lengths.sum()) + shifts.repeat(lengths)]

@@ -138,7 +138,7 @@ def estimates(metric: str, sample: Sample, tail: float = TAIL) -> pl.DataFrame:
     """`mean`, `low`, `high`, `n` and `failed`, where one failure makes the mean infinitely bad."""
     mean = np.where(sample.failed > 0, worse_sign(metric) * np.inf, sample.mean)
     n = sample.n + sample.failed
-    ends = interval(mean, sample.sd, n, np.full(len(n), metric == "converged"), tail)
+    ends = interval(mean, sample.sd, n, np.arange(len(n) if metric == "converged" else 0), tail)
     return pl.DataFrame([pl.Series("mean", mean, nan_to_null=True), *ends]).with_columns(n=n, failed=sample.failed)
 
 

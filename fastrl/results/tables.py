@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from fastrl.engine.outcome import nullable
 from fastrl.envs.models import Integers
 from fastrl.metrics import CURVE_METRICS, STATUSES, TRIAL_METRICS
 from fastrl.results.intervals import interval, median_rank, wilson
@@ -79,16 +80,16 @@ def curves(result: "Result") -> pl.DataFrame:
 
 def curve_rows(moments: pl.DataFrame) -> pl.DataFrame:
     """Means, standard deviations and intervals from moments."""
-    n, mean = moments["n"].to_numpy(), moments["mean"].to_numpy()
+    counts = moments["n"]
+    n = (counts[:1] if counts.min() == counts.max() else counts).to_numpy()  # one number where that serves
+    mean, sd = moments["mean"].to_numpy(), moments["m2"].to_numpy(writable=True)
     with np.errstate(invalid="ignore", divide="ignore"):
-        sd = np.sqrt(moments["m2"].to_numpy() / (n - 1.0))
+        np.sqrt(np.divide(sd, n - 1.0, out=sd), out=sd)
     if n.min(initial=2) < 2:
         mean, sd = np.where(n > 0, mean, np.nan), np.where(n > 1, sd, np.nan)
         moments = moments.with_columns(pl.Series("mean", mean, nan_to_null=True))
-    ends = interval(mean, sd, n, (moments["metric"] == "converged").to_numpy())
-    return moments["setting", "at", "metric", "mean"].hstack(
-        [pl.Series("sd", sd, nan_to_null=True), *ends, moments["n"]]
-    )
+    ends = interval(mean, sd, n, (moments["metric"] == "converged").arg_true().to_numpy())
+    return moments["setting", "at", "metric", "mean"].hstack([nullable("sd", sd), *ends, counts])
 
 
 def summary(result: "Result", settings: Integers | None = None) -> pl.DataFrame:
@@ -96,7 +97,7 @@ def summary(result: "Result", settings: Integers | None = None) -> pl.DataFrame:
     parts = [_describe(trials) for trials in read_batches(result, ["status", *TRIAL_METRICS], settings)]
     frame = pl.concat(parts).filter(pl.col("n").max().over("metric") > 0).sort("setting", maintain_order=True)
     mean, sd, n = (column.to_numpy() for column in frame["mean", "sd", "n"])
-    ends = interval(mean, sd, n, (frame["metric"] == "converged").to_numpy())
+    ends = interval(mean, sd, n, (frame["metric"] == "converged").arg_true().to_numpy())
     return frame.hstack(ends).select("setting", "metric", *ESTIMATE, *QUANTILES, *FAILURES)
 
 

@@ -2,6 +2,7 @@
 
 import keyword
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, Self
 
 from fastrl.errors import StudyError
@@ -10,7 +11,7 @@ from fastrl.schema.formula import COUNTERS, FUNCTIONS, Formula
 from fastrl.schema.messages import brief, suggestion
 from fastrl.schema.parameter import Parameter
 from fastrl.schema.spec import Spec
-from fastrl.schema.types import Number
+from fastrl.schema.types import Number, Schedule
 
 
 class Formulaic(Spec):
@@ -22,6 +23,12 @@ class Formulaic(Spec):
             raise StudyError(f"vars must map names to numbers, such as {{ k = [10, 100] }}, not {brief(vars)}")
         self.__dict__["vars"] = {name: self._read_var(name, value) for name, value in (vars or {}).items()}
         self._check_names()
+
+    @classmethod
+    @cache
+    def schedules(cls) -> Mapping[str, Schedule]:
+        """Of the parameters that may be formulas."""
+        return {name: parameter.schedule for name, parameter in cls.parameters().items() if parameter.schedule}
 
     @property
     def axes(self) -> dict[str, Axis]:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any, ClassVar, Self, get_origin, get_type_hints
 
 from fastrl.errors import StudyError
@@ -18,7 +19,6 @@ class Spec:
     """
 
     kind: ClassVar[str]
-    _parameters: ClassVar[dict[str, Parameter]]
 
     label: str | None = None
     given: frozenset[str]  # the parameters that were passed, and not left to their defaults
@@ -43,17 +43,16 @@ class Spec:
         return vars(cls).get("kind", cls.__name__)
 
     @classmethod
+    @cache
     def parameters(cls) -> Mapping[str, Parameter]:
         """The parameters by name, a base class's first."""
-        if "_parameters" not in vars(cls):
-            cls._parameters = {
-                name: Parameter(name, annotation, getattr(cls, name, ...))
-                for name, annotation in get_type_hints(cls, include_extras=True).items()
-                if name not in ("kind", "label", "given", "vars")
-                and not name.startswith("_")
-                and ClassVar not in (annotation, get_origin(annotation))
-            }
-        return cls._parameters
+        return {
+            name: Parameter(name, annotation, getattr(cls, name, ...))
+            for name, annotation in get_type_hints(cls, include_extras=True).items()
+            if name not in ("kind", "label", "given", "vars")
+            and not name.startswith("_")
+            and ClassVar not in (annotation, get_origin(annotation))
+        }
 
     @property
     def name(self) -> str:
@@ -70,12 +69,13 @@ class Spec:
 
     def values(self) -> dict[str, Any]:
         """Every parameter's value, defaults included."""
-        return {name: self.__dict__[name] for name in self.parameters()}
+        own = self.__dict__
+        return {name: own[name] for name in self.parameters()}
 
     def arguments(self) -> dict[str, Any]:
         """The keywords that make this spec again."""
-        named = {} if self.label is None else {"label": self.label}
-        return named | {name: value for name, value in self.values().items() if name in self.given or _swept(value)}
+        named, axes = {} if self.label is None else {"label": self.label}, self.axes
+        return named | {name: value for name, value in self.values().items() if name in self.given or name in axes}
 
     def points(self) -> Iterator[Self]:
         """A checked, single-valued copy for each point of the grid. The last axis moves fastest."""
@@ -100,7 +100,3 @@ class Spec:
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={brief(value)}" for name, value in self.arguments().items())
         return f"{type(self).__name__}({arguments})"
-
-
-def _swept(value: Any) -> bool:
-    return isinstance(value, Axis)

@@ -27,7 +27,7 @@ def outcome(settings, first=0, curves=None, status="ok", **metrics):
     )
     curves = curves or {"regret": np.zeros((len(settings), 1, shape[1]))}
     values = np.ma.masked_where(np.isnan(stacked := np.stack(list(curves.values()), axis=2)), stacked).astype(float)
-    n, infinite = values.count(axis=3).astype(float), np.isinf(stacked).any(axis=3)
+    n, infinite = values.count(axis=3), np.isinf(stacked).any(axis=3)
     finite = np.ma.masked_invalid(values)
     mean, m2 = (np.where(infinite, np.inf, part.filled(0)) for part in (finite.mean(axis=3), finite.var(axis=3) * n))
     checkpoints = np.arange(1, n.shape[1] + 1)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrl.envs.models import Floats
+from fastrl.envs.models import Floats, Integers
 from fastrl.lanes import anyof, integer, isfinite, maximum, where
 from fastrl.lanes.across import across, pick
 from fastrl.lanes.frames import lane_count
@@ -40,7 +40,7 @@ def add(trial: Any, cells: Any, members: Any, first_lane: int, size: int) -> Non
         pool(sums, SQUARES, across(operator.add, deviation * deviation))
 
 
-def central_moments(cells: Floats) -> tuple[Floats, Floats, Floats]:
+def central_moments(cells: Floats) -> tuple[Integers, Floats, Floats]:
     """On the host: each cell's count, mean and summed squared deviations from the mean."""
     n, origin, total, squares = np.moveaxis(cells, -1, 0)
     mean = np.maximum(n, 1)  # worked out in place, since fresh memory costs more than the arithmetic
@@ -48,4 +48,4 @@ def central_moments(cells: Floats) -> tuple[Floats, Floats, Floats]:
         m2 = np.divide(total, mean, out=mean) * total
         np.maximum(np.subtract(squares, m2, out=m2), 0, out=m2)
     m2[np.isnan(m2)] = np.inf
-    return n.copy(), np.add(mean, origin, out=mean), m2
+    return n.astype(np.int64), np.add(mean, origin, out=mean), m2

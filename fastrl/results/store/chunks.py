@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fastrl.engine.outcome import Outcome
+from fastrl.engine.outcome import Outcome, in_order
 from fastrl.envs.models import Integers
 from fastrl.errors import StudyError
-from fastrl.results.memory import take_runs
+from fastrl.results.records import take_runs
 from fastrl.results.store.folder import CURVES, TRIALS, write_whole
 
 # A block is one setting's run of trials in one chunk, with the rows that it takes in each of the chunk's files.
@@ -30,12 +30,12 @@ def chunk_name(store: str, serial: int) -> str:
 
 def write_chunk(folder: Path, name: str, outcomes: Sequence[Outcome], ids: Integers) -> None:
     """Lay outcomes end to end, with each setting under its id. The trials go last, and so complete the chunk."""
-    outcomes = sorted(outcomes, key=lambda outcome: (outcome.settings[0], outcome.trials["trial"][0]))
+    outcomes = in_order(outcomes)
     parts = [
         {
             "settings": ids[outcome.settings].tolist(),
-            "first_trial": outcome.trials["trial"][0],
-            TRIALS: len(outcome.trials) // len(outcome.settings),
+            "first_trial": outcome.first_trial,
+            TRIALS: outcome.trials_each,
             CURVES: outcome.n[0].size,
         }
         for outcome in outcomes

@@ -7,7 +7,8 @@ import polars as pl
 
 from fastrl.engine.outcome import TRIALS_SCHEMA
 from fastrl.envs.models import Integers
-from fastrl.results.memory import MOMENTS_SCHEMA, merge_moments, take_runs
+from fastrl.results.pooling import MOMENTS_SCHEMA, merge_moments
+from fastrl.results.records import take_runs
 from fastrl.results.store.chunks import Inventory
 from fastrl.results.store.folder import CURVES, TRIALS
 

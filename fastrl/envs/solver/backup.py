@@ -4,8 +4,6 @@ Tables here are [action, state], since a maximum over the first axis is far quic
 A pair is an index into such a table, flattened, and a policy is each state's chosen pair.
 """
 
-from typing import cast
-
 import numpy as np
 
 from fastrl.envs.models import Flags, Floats, Integers, Mdp
@@ -17,41 +15,51 @@ EPSILON = float(np.finfo(np.float64).eps)
 class Backup:
     def __init__(self, mdp: Mdp, gamma: float, spare: int = 0) -> None:
         """`spare` adds actions with no outcomes, which stay absent until `allow` makes them end the episode."""
-        states, actions = mdp.states, mdp.actions
+        states, actions, odds = mdp.states, mdp.actions, mdp.probability
         self.gamma, self.shape, self.size = gamma, (actions + spare, states), (actions + spare) * states
         self.states = np.arange(states)
         counts = mdp.first[1:] - mdp.first[:-1]
-        self.pair = np.arange(actions * states).reshape(actions, states).T.repeat(counts)
+        self.pair = np.arange(actions * states).reshape(actions, states).T.ravel().repeat(counts)
         self.state, self.next_state = self.pair % states, mdp.next_state
-        carried = gamma * ~mdp.done
-        self.weight = mdp.probability * carried
+        self.weight, leaked = gamma * odds, (1.0 - gamma) * odds
+        if np.count_nonzero(mdp.done):
+            self.weight[mdp.done] = 0.0
+            np.putmask(leaked, mdp.done, odds)
         self.moves = matrix(self.pair, self.next_state, self.weight, (self.size, states))
-        self.leak = self.total(mdp.probability * (1 - carried))  # the share of a value that one step loses
-        paid = mdp.probability * mdp.reward
+        self.is_dense = isinstance(self.moves, np.ndarray)
+        self.leak = self.total(leaked)  # the share of a value that one step loses
+        paid = odds * mdp.reward
         self.reward, self.reward_size = self.total(paid), self.total(np.abs(paid))
-        terms = np.bincount(self.pair, minlength=self.size).reshape(self.shape)
-        self.rounding = EPSILON + EPSILON / 4 * terms  # of a pair's sums, relative to their terms' sizes
-        self.reward[terms == 0] = -np.inf
+        terms = np.bincount(self.pair, None, self.size).reshape(self.shape)
+        self.rounding = EPSILON + EPSILON / 4 * terms.astype(float)  # of a pair's sums, relative to their terms' sizes
+        if np.count_nonzero(terms) < self.size:
+            self.reward[terms == 0] = -np.inf
 
     def allow(self, pairs: Flags) -> None:
         self.reward[pairs], self.leak[pairs] = 0, 1
 
     def total(self, per_outcome: Floats) -> Floats:
-        return cast(Floats, np.bincount(self.pair, per_outcome, self.size)).reshape(self.shape)
+        return np.bincount(self.pair, per_outcome, self.size).reshape(self.shape)  # type: ignore[return-value]
 
     def ahead(self, v: Floats) -> Floats:
         """Each pair's discounted, expected next value."""
         return self.moves.dot(v).reshape(self.shape)
 
+    def sweep(self, v: Floats) -> Floats:
+        """Each pair's value, given those of the next states."""
+        q = self.moves.dot(v).reshape(self.shape)
+        q += self.reward
+        return q
+
     def greedy(self, q: Floats) -> Integers:
-        return q.argmax(axis=0) * self.shape[1] + self.states
+        return q.argmax(0) * self.shape[1] + self.states
 
     def advantage(self, v: Floats) -> tuple[Floats, Floats]:
         """r + γ v' - v for each pair, and a bound on its rounding.
 
         Summed from differences of values, so that the rounding is on the scale of a reward and not of a value.
         """
-        change = self.weight * (v[self.next_state] - v[self.state])
+        change = self.weight * (v.take(self.next_state) - v.take(self.state))
         leaked = self.leak * v
         sizes = self.reward_size + np.abs(leaked) + self.total(np.abs(change))
         return self.reward - leaked + self.total(change), self.rounding * sizes

@@ -7,17 +7,16 @@ from fastrl.envs.models import Flags, Integers, Mdp
 
 def reachable_states(mdp: Mdp) -> Flags:
     """The states in which an agent can ever have to act."""
-    queue = mdp.start.nonzero()[0].tolist()
-    seen = bytearray((mdp.start > 0).tobytes())
-    if len(queue) < len(seen):
-        first = mdp.first[:: mdp.actions].tolist()
-        targets = np.where(mdp.done, queue[0], mdp.next_state).tolist()
-        for state in queue:
-            for target in targets[first[state] : first[state + 1]]:
-                if not seen[target]:
-                    seen[target] = True
-                    queue.append(target)
-    return np.frombuffer(seen, np.bool_)
+    if np.count_nonzero(mdp.start) == mdp.states:
+        return mdp.start.astype(np.bool_)
+    queue, seen = mdp.start.nonzero()[0].tolist(), mdp.start.astype(np.bool_).tolist()
+    first, targets = mdp.first[:: mdp.actions].tolist(), np.where(mdp.done, queue[0], mdp.next_state).tolist()
+    for state in queue:
+        for target in targets[first[state] : first[state + 1]]:
+            if not seen[target]:
+                seen[target] = True
+                queue.append(target)
+    return np.array(seen, np.bool_)
 
 
 def spread_back(seeds: Integers, pair: Integers, target: Integers, needed: Integers) -> Integers:

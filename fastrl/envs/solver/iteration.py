@@ -10,13 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrl.envs.models import Floats, Integers
-from fastrl.envs.solver.backup import EPSILON, Backup
-from fastrl.envs.solver.linear import inverse
-from fastrl.errors import StudyError
+from fastrl.envs.solver.backup import Backup
+from fastrl.envs.solver.evaluation import Evaluation
 
-_UNDERFLOW = 1e-305  # smaller numbers have lost digits
-_SECOND_ORDER = 1e-10  # rounding in the correction to a value, as a share of that value's last digit
-_REFINEMENTS = 8
+_ROUGH_ROUNDS = 12
+_CLEAR_GAIN = 1e-9  # as a share of a value
 
 
 class Optimum(NamedTuple):
@@ -30,10 +28,9 @@ def optimise(backup: Backup, policy: Integers | None = None, vet: Callable[[Inte
     """At γ = 1, `policy` must end from every state, and `vet` sees each improvement before it is evaluated."""
     # Sweeps of value iteration carry news across the graph: about one evaluation's worth, and more each round.
     sweeps = 2 + int(backup.shape[1] ** 0.5)
-    if policy is None:
-        policy = backup.greedy(_look_ahead(backup, backup.reward, 4 + 2 * sweeps))
+    evaluation = _guess(backup, sweeps) if policy is None else Evaluation(backup, policy)
     for rounds in count():
-        v, advantage, noise, tolerance = _evaluate(backup, policy)
+        policy, (v, advantage, noise, tolerance) = evaluation.policy, evaluation.refined()
         if not np.count_nonzero(advantage > tolerance):
             break
         advantage = _beyond(tolerance, advantage)
@@ -42,16 +39,32 @@ def optimise(backup: Backup, policy: Integers | None = None, vet: Callable[[Inte
             vet(policy)  # and no looking ahead, which could prefer a loop that ties with its own way out
         else:
             policy = _switched(backup, policy, _look_ahead(backup, advantage, sweeps << min(rounds // 2, 7)))
+        evaluation = Evaluation(backup, policy)
     if np.count_nonzero(advantage > noise):
         # Gains too small to switch for can add up along a path, and make a tie look like a gap.
         gain = _look_ahead(backup, _beyond(noise, advantage), 2 * sweeps, settle=False).max(axis=0)
         advantage += backup.ahead(gain) - gain
         v, tolerance = v + gain, np.maximum(tolerance, tolerance.take(backup.greedy(advantage)))
-    q, gap = np.minimum(backup.reward + backup.ahead(v), v), -advantage
+    q, gap = np.minimum(backup.sweep(v), v), -advantage
     optimal = gap <= tolerance
-    gap[optimal] = 0
-    np.copyto(q, v, where=optimal)
+    np.putmask(gap, optimal, 0.0)
+    np.putmask(q, optimal, v)  # repeated for each action
     return Optimum(policy, v, q, gap)
+
+
+def _guess(backup: Backup, sweeps: int) -> Evaluation:
+    """A policy to start from. On a small problem it is seldom wrong, after some rounds that ignore rounding."""
+    if not backup.is_dense:
+        return Evaluation(backup, backup.greedy(_look_ahead(backup, backup.reward, 4 + 2 * sweeps)))
+    q, first_sweeps = backup.reward, max(sweeps, backup.shape[1] // 5)  # an inverse costs about as many
+    for rounds in range(_ROUGH_ROUNDS):
+        for _ in range(3 if rounds else first_sweeps):
+            q = backup.sweep(np.maximum.reduce(q))
+        evaluation = Evaluation(backup, backup.greedy(q))
+        q = backup.sweep(v := evaluation.v)
+        if not np.count_nonzero(q > v + _CLEAR_GAIN * np.abs(v)):
+            break
+    return evaluation
 
 
 def _beyond(rounding: Floats, advantage: Floats) -> Floats:
@@ -76,32 +89,3 @@ def _look_ahead(backup: Backup, reward: Floats, sweeps: int, settle: bool = True
             if before == greedy:
                 break
     return q
-
-
-def _evaluate(backup: Backup, policy: Integers) -> tuple[Floats, Floats, Floats, Floats]:
-    """A policy's values, each pair's advantage over it, and the rounding in that from one step and from all."""
-    try:
-        solve = inverse(backup.moves[policy])
-    except np.linalg.LinAlgError:
-        raise _too_long(backup) from None
-    v = solve(backup.reward.take(policy))
-    for corrections in range(1, _REFINEMENTS):
-        advantage, noise = backup.advantage(v)
-        last_digit = EPSILON * np.abs(v)
-        noise += _SECOND_ORDER * last_digit + _UNDERFLOW
-        own_noise = noise.take(policy)
-        error, rough = solve(own_noise), v
-        for _ in range(corrections):
-            correction = solve(advantage.take(policy))
-            v = v + correction
-            advantage += backup.ahead(correction) - correction
-        # The policy's advantage over itself should now be 0, and a large correction is rounded on its own scale.
-        left = np.abs(advantage.take(policy)) + EPSILON * np.abs(v - rough)
-        if np.count_nonzero((left <= own_noise + 64 * EPSILON * error) & (error > 0)) == len(v):
-            advantage.put(policy, 0)
-            return v, advantage, noise, noise + backup.ahead(error) + (error + last_digit)
-    raise _too_long(backup)
-
-
-def _too_long(backup: Backup) -> StudyError:
-    return StudyError(f"at gamma = {backup.gamma!r}, rewards add up over too many steps for float64; lower gamma")

@@ -5,6 +5,7 @@ comes out as accurately as one of 1 beside it. Both factorisations here are arra
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,15 +30,20 @@ def matrix(row: Integers, column: Integers, weight: Floats, shape: tuple[int, in
     return summed
 
 
-def inverse(moves: Any) -> Solve:
-    """The map from b to x, good enough to refine. It may raise LinAlgError if I - M is singular."""
-    states = moves.shape[0]
+@lru_cache(maxsize=4)
+def _identity(size: int) -> Floats:
+    return np.identity(size) * (1 + 2**-48)  # or rounding could undo a bare dominance, as in 1 - 0.9 < 0.1
+
+
+def inverse(moves: Any, policy: Integers) -> Solve:
+    """For these rows, the map from b to x, good enough to refine. It may raise LinAlgError if I - M is singular."""
+    states = len(policy)
     if isinstance(moves, np.ndarray):
-        system = -moves
-        system.ravel()[:: states + 1] += 1 + 2**-48  # or rounding could undo a bare dominance, as in 1 - 0.9 < 0.1
+        system = _identity(states) - moves.take(policy, 0)
         return np.linalg.inv(system.T).T.dot  # LAPACK leaves a dominant column's pivot where it is
     from scipy.sparse import eye_array
 
+    moves = moves[policy]
     system = eye_array(states, format="csr") - moves
     return _Krylov(system) if _well_mixed(moves) else _factorised(system)
 

@@ -45,7 +45,9 @@ def dissect(present: Flags, sources: Integers, targets: Integers, budget: float)
         parents[part] = part_of
         lineage = np.column_stack([lineage[parents], fronts + np.arange(count)])
         outside = ~np.isin(outward.indices, left, kind="table")
-        boundary = np.unique(part.astype(int).repeat(np.diff(outward.indptr))[outside] * states + outward.indices[outside])
+        boundary = np.unique(
+            part.astype(int).repeat(np.diff(outward.indptr))[outside] * states + outward.indices[outside]
+        )
         cut = _cut(inward, part)
         own, kept = np.bincount(part[cut]).astype(float), np.bincount(boundary // states, minlength=count)
         budget -= (own * (kept * (kept + own) + own**2 / 3)).sum()
@@ -80,4 +82,6 @@ def _depth_first(lineages: list[Integers], boundaries: Integers, front_of: Integ
     bounded, boundary = np.divmod(boundaries, len(front_of))
     fronts = number[np.append(bounded, front_of[present])]
     members = np.append(boundary, present)[fronts.argsort(kind="stable")]
-    return Fronts((padded[order] >= 0).sum(axis=1), members, np.append(0, np.bincount(fronts).cumsum()), number[front_of])
+    return Fronts(
+        (padded[order] >= 0).sum(axis=1), members, np.append(0, np.bincount(fronts).cumsum()), number[front_of]
+    )

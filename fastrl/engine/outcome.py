@@ -43,7 +43,11 @@ class Outcome:
     def moments(self) -> pl.DataFrame:
         """The curves' moments, a row for each setting, checkpoint (`at`) and metric."""
         at, metric = _keys(1 << (len(self.settings) - 1).bit_length(), self.checkpoints.tobytes(), self.metrics)
-        keys = {"setting": self.settings.repeat(self.n[0].size), "at": at[: self.n.size], "metric": metric[: self.n.size]}
+        keys = {
+            "setting": self.settings.repeat(self.n[0].size),
+            "at": at[: self.n.size],
+            "metric": metric[: self.n.size],
+        }
         return pl.DataFrame(keys | {"n": self.n.ravel(), "mean": self.mean.ravel(), "m2": self.m2.ravel()})
 
 

@@ -45,7 +45,6 @@ def joined(outcomes: Sequence[Outcome]) -> Outcome:
     if len(outcomes) == 1:
         return first
     parts = (np.ravel([getattr(outcome, name) for outcome in outcomes]) for name in MOMENTS)
-    n, mean, m2 = (
-        part.reshape(first.n.shape) for part in _pool(np.tile(np.arange(first.n.size), len(outcomes)), *parts)
-    )
-    return replace(first, n=n, mean=mean, m2=m2)
+    n, mean, m2 = _pool(np.tile(np.arange(first.n.size), len(outcomes)), *parts)
+    shape = first.n.shape
+    return replace(first, n=n.reshape(shape), mean=mean.reshape(shape), m2=m2.reshape(shape))

@@ -142,22 +142,37 @@ def test_every_metric_follows_from_the_trace(name):
     ]
 
 
-@pytest.mark.parametrize(
-    ("env", "iterates"),
-    [
-        (envs.Garnet(states=300, actions=4, branching=3, gamma=0.8), True),
-        (envs.Garnet(states=150, actions=4, branching=2, gamma=0.9999), False),
-        (envs.Gridworld(map="\n".join(["S" + "." * 12, *["..#..H..#..C."] * 10, "." * 12 + "G"]), gamma=0.97), False),
-    ],
-    ids=["by iteration", "by dense elimination", "by banded elimination"],
-)
-def test_policy_loss_agrees_with_a_dense_solve(env, iterates):
-    study = Study(env=env, agent=Q_LEARNING, steps=2000, trials=TRIALS, checkpoints=1)
+def field(rows, **keys):
+    return envs.Gridworld(map="\n".join(rows), **keys)
+
+
+LARGE = {
+    "by iteration": envs.Garnet(states=500, actions=4, branching=3, gamma=0.8),
+    "densely linked": envs.Garnet(states=150, actions=4, branching=2, gamma=0.9999),
+    "holes and cliffs": field(["S" + "." * 12, *["..#..H..#..C."] * 10, "." * 12 + "G"], gamma=0.97),
+    "undiscounted": field(["S" + "." * 19, *[".H" * 10, "." * 20] * 6, "." * 19 + "G"], gamma=1),
+    "few states reached": field(["S" + "." * 24, *["." * 25] * 20, "." * 24 + "G"], slip=0, gamma=0.99),
+    "separate rooms": field(["S.........#.........S", *["..........#.........."] * 9, "G.........#.........G"]),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_policy_loss_agrees_with_a_dense_solve(name):
+    study, iterates = Study(env=LARGE[name], agent=Q_LEARNING, steps=2000, trials=TRIALS), name == "by iteration"
     (env,) = (problem.env for problem in study.problems)
     assert world(env).entries["iterates"] == iterates
     expected = [exact_loss(env, q) for q in learned(study, TRIALS)]
     assert min(expected) > 0.01
     assert_allclose(study.run().trials["policy_loss"], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("step_reward", "loss"), [(-1, np.inf), (0, 10)])
+def test_a_far_loop_on_a_large_map_at_gamma_1(step_reward, loss):
+    """It goes right along the top row and down the last column, and turns back just short of the goal."""
+    env = field(["S" + "." * 19, *["." * 20] * 18, "." * 19 + "G"], slip=0, gamma=1, step_reward=step_reward)
+    q0 = {s: [0, 0, 0, 1] for s in range(19)} | {s: [0, 1, 0, 0] for s in range(19, 379, 20)} | {379: [1, 0, 0, 0]}
+    result = Study(env=env, agent={"kind": "q_learning", "alpha": 0, "q0": q0}, steps=10, trials=2).run()
+    assert result.trials["policy_loss"].to_list() == pytest.approx([loss] * 2)
 
 
 @pytest.mark.parametrize(

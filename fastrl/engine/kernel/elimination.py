@@ -127,7 +127,8 @@ def reduce_group(env: Any, base: int, pitch: int, low: int, high: int, listed: i
         for j in range(0, high, PIECE):
             set_piece(matrix, row + j, visits * get_piece(matrix, row + j))
         matrix[row + COST] = visits * cost
-        for other in range(base + low * pitch, base + high * pitch, pitch):
+        for i in range(low, high):
+            other = base + i * pitch
             share = matrix[other + k]
             if share > 0:
                 for j in range(0, high, PIECE):
@@ -139,7 +140,8 @@ def bypass_group(matrix: Any, base: int, pitch: int, low: int, high: int) -> Non
     """Send on, along the group's reduced rows, whatever the earlier rows send into it."""
     first, last = base + low * pitch, base + (high - 1) * pitch
     second, third = min(first + pitch, last), min(first + 2 * pitch, last)
-    for row in range(base, first, pitch):
+    for i in range(low):
+        row = base + i * pitch
         shares = get_piece(matrix, row + low, GROUP)
         if anyof(shares > 0):
             for j in range(0, low, PIECE):

@@ -74,7 +74,7 @@ def assess(env: Any, agent: Any, exact_loss: bool) -> tuple[Any, ...]:
     for k in range(env.reachable_count):
         s = env.reachable[k]
         error, total = compare_rows(agent._estimates(s), env.q_star[s])
-        errors, totals = max(errors, error), totals + total
+        errors, totals = maximum(error, errors), totals + total
     for k in range(env.start_count):
         s = env.starts[k]
         bias += env.start_odds[s] * (agent._estimates(s).max() - env.v_star[s])

@@ -30,11 +30,11 @@ def optimise(backup: Backup, policy: Integers | None = None, vet: Callable[[Inte
     sweeps = 2 + int(backup.shape[1] ** 0.5)
     evaluation = _guess(backup, sweeps) if policy is None else Evaluation(backup, policy)
     for rounds in count():
-        policy, (v, advantage, noise, tolerance) = evaluation.policy, evaluation.refined()
+        v, advantage, noise, tolerance = evaluation.refined()
         if not np.count_nonzero(advantage > tolerance):
             break
         advantage = _beyond(tolerance, advantage)
-        policy = _switched(backup, policy, advantage)
+        policy = _switched(backup, evaluation.policy, advantage)
         if vet:
             vet(policy)  # and no looking ahead, which could prefer a loop that ties with its own way out
         else:
@@ -49,7 +49,7 @@ def optimise(backup: Backup, policy: Integers | None = None, vet: Callable[[Inte
     optimal = gap <= tolerance
     np.putmask(gap, optimal, 0.0)
     np.putmask(q, optimal, v)  # repeated for each action
-    return Optimum(policy, v, q, gap)
+    return Optimum(evaluation.policy, v, q, gap)
 
 
 def _guess(backup: Backup, sweeps: int) -> Evaluation:

@@ -138,7 +138,7 @@ HEADLINES = {
     "thompson": Case(
         COINS, {"kind": "thompson"}, 8192, 1000, [c("thompson", 2048, 4 * SHARE), numba(plain_numba.thompson, 512)]
     ),
-    "dqn": Case(LAKE, {"kind": "dqn"}, 256, 1000, [jax("dqn", 64, 4)]),
+    "dqn": Case(LAKE, {"kind": "dqn", "epsilon": 0.1}, 256, 1000, [jax("dqn", 64, 4)]),
 }
 
 AGENTS = {

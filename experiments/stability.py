@@ -2,12 +2,15 @@
 
 import math
 import re
+from collections.abc import Iterator
+from itertools import chain, starmap
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fastrl import Study
+from fastrl import Result, Study
 from fastrl.results.intervals import wilson
 
 FOLDER = Path(__file__).parent
@@ -29,31 +32,54 @@ def estimate(mean: float, high: float) -> str:
     return f"{mean:z,.{places}f} ± {high - mean:,.{places}f}".replace("-", "−")
 
 
+def percent(share: float, low: Any, high: Any) -> str:
+    return f"{100 * share:.1f} ({100 * low:.1f}–{100 * high:.1f})"
+
+
 def row(summary: pl.DataFrame, metrics: tuple[str, ...]) -> list[str]:
     """From one setting's rows of the summary."""
     setting = summary.row(0, named=True)
     share = setting["diverged"] / setting["n"]
-    low, high = wilson(np.array(share), setting["n"])
     return [
         setting["agent"] + (", double" if setting["double"] else ""),
         *(str(setting[option] or "–") for option in OPTIONS),
         *(estimate(*summary.filter(metric=metric).select("mean", "high").row(0)) for metric in metrics),
-        f"{100 * share:.1f} ({100 * low:.1f}–{100 * high:.1f})",
+        percent(share, *wilson(np.array(share), setting["n"])),
     ]
 
 
-def table(summary: pl.DataFrame, metrics: tuple[str, ...]) -> str:
-    """From one env's rows of the summary."""
-    header = ["Agent", *(f"`{name}`" for name in OPTIONS + metrics), "Diverged, %"]
-    rows = [header, ["---"] + ["--:"] * (len(header) - 1)]
-    rows += [row(setting, metrics) for setting in summary.partition_by("setting")]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    rule = ["---"] + ["--:"] * (len(header) - 1)
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in (header, rule, *rows))
+
+
+def run(name: str) -> Result:
+    return Study.from_file(FOLDER / f"{name}.toml").run()
+
+
+def techniques() -> Iterator[tuple[str, str]]:
+    """A table for each env, under its name."""
+    for name, metrics in STUDIES.items():
+        header = ["Agent", *(f"`{column}`" for column in OPTIONS + metrics), "Diverged, %"]
+        for (env,), rows in run(name).summary().partition_by("env", as_dict=True).items():
+            yield env, markdown(header, [row(setting, metrics) for setting in rows.partition_by("setting")])
+
+
+def defaults() -> Iterator[tuple[str, str]]:
+    """The two tables that set DQN's default ε beside a constant one."""
+    curves = run("dqn_defaults").curves.filter(metric="converged").partition_by("step", as_dict=True)
+    shares = [[f"{step:,}", *starmap(percent, at["mean", "low", "high"].rows())] for (step,), at in curves.items()]
+    yield "dqn_defaults", markdown(["Steps", "Default ε, %", "ε = 0.1, %"], shares)
+
+    metrics, rows = ("policy_loss", "regret"), []
+    for (env,), summary in run("dqn_exploration").summary().partition_by("env", as_dict=True).items():
+        pairs = (summary.filter(metric=metric)["mean", "high"].rows() for metric in metrics)
+        rows.append([env, *starmap(estimate, chain(*pairs))])
+    header = ["Problem", *(f"`{metric}`, {epsilon}" for metric in metrics for epsilon in ("default", "ε = 0.1"))]
+    yield "dqn_exploration", markdown(header, rows)
 
 
 if __name__ == "__main__":
-    for name, metrics in STUDIES.items():
-        summary = Study.from_file(FOLDER / f"{name}.toml").run().summary()
-        for (env,), rows in summary.partition_by("env", as_dict=True).items():
-            print(env, text := table(rows, metrics), sep="\n", flush=True)
-            page = re.sub(rf"(<!-- {env} -->\n)(\|.*\n)*", rf"\g<1>{text}", PAGE.read_text("utf-8"))
-            PAGE.write_text(page, "utf-8")
+    for name, text in chain(defaults(), techniques()):
+        print(name, text, sep="\n", flush=True)
+        PAGE.write_text(re.sub(rf"(<!-- {name} -->\n)(\|.*\n)*", rf"\g<1>{text}", PAGE.read_text("utf-8")), "utf-8")

@@ -26,9 +26,10 @@ def test_defaults_agree_with_the_reference(monkeypatch):
 
 
 def test_defaults_learn_the_default_gridworld():
-    trials = Study(env=envs.Gridworld(), agent=agents.DQN(), steps=10_000, trials=100).run().trials
+    trials = Study(env=envs.Gridworld(), agent=agents.DQN(), steps=100_000, trials=100, checkpoints=1).run().trials
     assert (trials["status"] == "ok").all()
-    assert trials["policy_loss"].median() < 0.05 * abs(fastrl.solve(envs.Gridworld()).v[0])
+    share = (trials["policy_loss"] <= 0.05 * abs(fastrl.solve(envs.Gridworld()).v[0])).mean()
+    assert share > 0.9 - 2 * (0.9 * 0.1 / len(trials)) ** 0.5
 
 
 def doubling(alpha):

@@ -43,8 +43,9 @@ def forward(weights, x):
 class DQN(Replaying):
     """`q` holds the network's outputs, as of its latest update."""
 
-    def __init__(self, *arguments, alpha=0.001, replay=1000, batch=32, target_every=100, **rest):
-        super().__init__(*arguments, alpha=alpha, replay=replay, batch=batch, target_every=target_every, **rest)
+    def __init__(self, *arguments, **given):
+        defaults = {"epsilon": "min(1, 30 / n)", "alpha": 0.001, "replay": 1000, "batch": 32, "target_every": 100}
+        super().__init__(*arguments, **defaults | given)
 
     def start(self, hidden=32, features=None, double=False, weights=None, **options):
         trials, states, actions = self.q.shape

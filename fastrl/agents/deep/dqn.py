@@ -25,7 +25,7 @@ class DQN(MdpAgent):
     # Its vectors run across one trial's hidden units, so lanes can only take turns.
     widest = 1
 
-    epsilon: Exploration = 0.1
+    epsilon: Exploration = "min(1, 30 / n)"  # at a constant ε, a small memory keeps flipping close actions
     alpha: LearningRate = 0.001
     hidden: Annotated[int, Bounds(1, 1024, whole=True)] = 32
     features: FeatureChoice = "one_hot"

@@ -116,9 +116,7 @@ def report(
         out = source / "report.html" if source.is_dir() else Path(f"{source.stem}.html")
         if out.is_file() and b'<meta name="generator" content="fastrl">' not in out.read_bytes():
             raise StudyError(f"{out} exists, and is not a report of fastrl's; name another file with --out")
-    if source.is_dir() and overrides:
-        raise StudyError(f"--set cannot change the stored run {source}; give a study file")
-    result = load(source) if source.is_dir() else Study.from_file(source, overrides or ()).run()
+    result = load(source) if _is_stored(source, overrides) else Study.from_file(source, overrides or ()).run()
     print(f"Wrote {result.report(out, metric)}")
 
 
@@ -160,9 +158,7 @@ def trace(
     from fastrl.api import Study, load
     from fastrl.cli import printing
 
-    if source.is_dir() and overrides:
-        raise StudyError(f"--set cannot change the stored run {source}; give a study file")
-    study: Any = load(source).study if source.is_dir() else Study.from_file(source, overrides or ())
+    study: Any = load(source).study if _is_stored(source, overrides) else Study.from_file(source, overrides or ())
     printing.trace(study, setting, study.trace(setting, trial), rows)
 
 
@@ -172,6 +168,12 @@ def list_kinds() -> None:
     from fastrl.cli import printing
 
     printing.catalogue()
+
+
+def _is_stored(source: Path, overrides: list[str] | None) -> bool:
+    if source.is_dir() and overrides:
+        raise StudyError(f"--set cannot change the stored run {source}; give a study file")
+    return source.is_dir()
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from fastrl import agents, envs, metrics
 from fastrl.cli.layout import paragraph, table, width
 from fastrl.envs.models import Mdp
 from fastrl.results import Result, finding
-from fastrl.results.finding import count
+from fastrl.results.finding import extent
 from fastrl.results.grid import Grid
 from fastrl.schema import Spec, brief
 from fastrl.study import Design
@@ -28,15 +28,14 @@ def conclusion(result: Result, metric: str, rows: int, notes: Sequence[str]) -> 
     """The best few settings of each problem, and the finding."""
     study, ranking = result.study, result.ranking(metric)
     sentences = finding(result, metric)
-    each = max(1, rows // len(study.problems))
-    top = ranking.filter(pl.int_range(pl.len()).over("group") < each).head(rows)
+    top = result.top(metric, rows, most_each=rows)
     scores = ["mean", "low", "high", *["n"] * bool(result.raced), *["failed"] * bool(top["failed"].sum())]
     leading = _parameters_of(result, top["setting"])
     shown = top.select("setting", *leading, *scores, tied="tied_with_best", edge="on_edge")
     alike = [column.name for column in leading if column.n_unique() == 1]
     spare = [*alike, "edge", "n", "low high", *(column.name for column in reversed(leading))]
     which = f"the best {len(top)}" if len(top) < len(ranking) else "ranked"
-    paragraph(f"{_size(study, bool(result.raced))}; {which} by {metric}:")
+    paragraph(f"{extent(study, bool(result.raced))}; {which} by {metric}:")
     print()
     table(shown, spare)
     print()
@@ -57,7 +56,7 @@ def _parameters_of(result: Result, settings: pl.Series) -> list[pl.Series]:
 
 def forecast(study: Design, forecast: "Forecast", out: Path | None) -> None:
     stored = len(study.settings) * study.trials - forecast.trials
-    paragraph(_size(study))
+    paragraph(extent(study))
     lines = {
         "settings": f"{forecast.settings:,}",
         "trials": f"{forecast.trials:,}" + (f" to go; {stored:,} are stored" if stored else ""),
@@ -130,12 +129,6 @@ def _first_rows(frame: pl.DataFrame, rows: int) -> None:
     if len(frame) > rows:
         print(f"… and {len(frame) - rows:,} more; --rows shows them.")
     print()
-
-
-def _size(study: Design, raced: bool = False) -> str:
-    shortest, longest = min(study.horizons), max(study.horizons)
-    length = f"{shortest:,} to " * (shortest < longest) + count(longest, study.unit)
-    return f"{count(len(study.settings), 'setting')} × {'up to ' * raced}{count(study.trials, 'trial')} × {length}"
 
 
 def _duration(seconds: float) -> str:

@@ -4,9 +4,10 @@ from fastrl.engine.chunks import tasks
 from fastrl.engine.fingerprint import code_fingerprint
 from fastrl.engine.outcome import Outcome
 from fastrl.engine.precision import precision
+from fastrl.engine.progress import progress_bar
 from fastrl.engine.replay import drawn_means, inspect, trace
 from fastrl.engine.task import Task
-from fastrl.engine.threads import progress_bar, run_tasks, simulate, thread_count
+from fastrl.engine.threads import run_tasks, simulate, thread_count
 
 __all__ = [
     "Outcome",

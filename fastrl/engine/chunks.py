@@ -31,7 +31,6 @@ _LEAST_WORK, _MOST_WORK = 2 * 10**6, 10**9
 _LEAST_GPU_LANES, _MOST_GPU_LANES = 2**17, 2**19
 _MOST_GPU_WORK = 10**11
 _MOST_GPU_CURVE_BYTES = 2**27
-_STEPS_PER_EPISODE = 50  # a guess, used only to size tasks
 
 
 def tasks(design: Design, settings: Sequence[int], trials: range, threads: int, device: str = "cpu") -> Iterator[Task]:
@@ -49,7 +48,7 @@ def tasks(design: Design, settings: Sequence[int], trials: range, threads: int, 
     for members in batches.values() if trials else ():
         first = design.settings[members[0][0]]
         program = build_program(first, design.seed, design.measures)
-        steps = program.horizon * (_STEPS_PER_EPISODE if first.problem.unit == "episode" else 1)
+        steps = first.problem.likely_steps
         chosen, columns = (np.array(column) for column in zip(*members, strict=True))
         if device == "cuda":
             yield from _cut_for_gpu(program, chosen, columns, trials, steps)
@@ -61,12 +60,12 @@ def _cut(
     program: Program, settings: np.ndarray, numbers: np.ndarray, trials: range, steps: int, threads: int, share: int
 ) -> Iterator[Task]:
     lanes = len(settings) * len(trials)
-    width, arena_bytes = choose_width(program, math.ceil(lanes / share), steps)
+    width = choose_width(program, math.ceil(lanes / share), steps)
     work = lanes * steps * program.step_cost
     count = max(min(threads * _TASKS_PER_THREAD, work // _LEAST_WORK), work / _MOST_WORK, lanes / _MOST_LANES, 1)
     count = count if count == 1 else math.ceil(count / threads) * threads
     for some, run in _rectangles(len(settings), trials, count, width, _MOST_CURVE_BYTES // curve_bytes(program)):
-        yield Task(program, width, arena_bytes, settings[some], numbers[some], run)
+        yield Task(program, width, settings[some], numbers[some], run)
 
 
 def _cut_for_gpu(
@@ -75,7 +74,7 @@ def _cut_for_gpu(
     """Tasks that fill any GPU. One that does not fit in a GPU's memory is run there in parts."""
     from fastrl.engine.cuda.task import CHECKED_TRIALS, GpuTask
 
-    cpu_width, arena_bytes = choose_width(program, 2 * CHECKED_TRIALS, 1)
+    cpu_width = choose_width(program, 2 * CHECKED_TRIALS, 1)
     if (size := program.layout(1, WARP).arena_bytes()) > MOST_ARENA_BYTES:
         raise StudyError(
             f"one trial of {program.name} on this env needs {size / WARP / 2**20:,.0f} MB; on a GPU the limit is "
@@ -84,7 +83,7 @@ def _cut_for_gpu(
     lanes_each = min(max(_MOST_GPU_WORK // (steps * program.step_cost), _LEAST_GPU_LANES), _MOST_GPU_LANES)
     count = math.ceil(len(settings) * len(trials) / lanes_each)
     for some, run in _rectangles(len(settings), trials, count, WARP, _MOST_GPU_CURVE_BYTES // curve_bytes(program)):
-        yield GpuTask(program, WARP, arena_bytes, settings[some], numbers[some], run, cpu_width)
+        yield GpuTask(program, WARP, settings[some], numbers[some], run, cpu_width)
 
 
 def _rectangles(
@@ -104,8 +103,8 @@ def _rectangles(
             yield slice(first, first + settings_each), trials[start : start + trials_each]
 
 
-def choose_width(program: Program, lanes_per_thread: int, steps: int) -> tuple[int, int]:
-    """A width that keeps the processor busy and the threads fed, and the size of its arena."""
+def choose_width(program: Program, lanes_per_thread: int, steps: int) -> int:
+    """A width that keeps the processor busy and the threads fed."""
     if forced := os.environ.get("FASTRL_WIDTH"):
         if forced not in map(str, WIDTHS):
             raise StudyError(f"FASTRL_WIDTH must be one of {', '.join(map(str, WIDTHS))}, not {brief(forced)}")
@@ -122,4 +121,4 @@ def choose_width(program: Program, lanes_per_thread: int, steps: int) -> tuple[i
             f"one trial of {program.name} on this env needs {size / 2**30:,.1f} GB; the limit is "
             f"{MOST_ARENA_BYTES // 2**30} GB. Use smaller tables or, for a large MDP, a gamma below 1"
         )
-    return width, size
+    return width

@@ -8,8 +8,8 @@ import polars as pl
 
 from fastrl.agents import Random
 from fastrl.engine.chunks import choose_width
-from fastrl.engine.kernel.watching import LOGGED
 from fastrl.engine.inputs import split_inputs
+from fastrl.engine.kernel.watching import LOGGED
 from fastrl.engine.program import WATCHED_TABLES, build_program
 from fastrl.engine.task import Task
 from fastrl.envs import Env
@@ -82,7 +82,7 @@ def _watch(design: Design, setting: Setting, trials: range, log_rows: int = 0) -
     choose_width(program, 1, 1)  # refuses tables that are too large
     numbers = np.array([split_inputs(setting.agent, model)[1]])
     extras: dict[Any, Any] = {(name,): array for name, array in arrays.items()} | {("log_rows",): log_rows}
-    Task(program, 1, 0, np.array([setting.number]), numbers, trials).execute(extras)
+    Task(program, 1, np.array([setting.number]), numbers, trials).execute(extras)
     return arrays
 
 

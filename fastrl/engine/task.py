@@ -34,7 +34,6 @@ _STATUSES = pl.Series("status", STATUSES, TRIALS_SCHEMA["status"])
 class Task:
     program: Program
     width: int
-    arena_bytes: int
     settings: Integers
     numbers: Floats  # [setting, program column]
     trials: range
@@ -48,8 +47,13 @@ class Task:
         return self.lanes * self.program.horizon
 
     @property
+    def host_width(self) -> int:
+        return self.width
+
+    @property
     def memory(self) -> int:
-        return self.arena_bytes + self.lanes * lane_bytes(self.program) + len(self.settings) * curve_bytes(self.program)
+        arena_bytes = self.program.layout(self.host_width).arena_bytes()
+        return arena_bytes + self.lanes * lane_bytes(self.program) + len(self.settings) * curve_bytes(self.program)
 
     def prepare(self) -> None:
         """Compile the kernel, or load it, now."""

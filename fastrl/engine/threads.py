@@ -2,23 +2,20 @@
 
 import itertools
 import os
-import sys
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
 from numbers import Integral
 
 from fastrl.engine.chunks import tasks
 from fastrl.engine.outcome import Outcome
+from fastrl.engine.progress import progress_bar
 from fastrl.engine.task import Task
 from fastrl.errors import StudyError
 from fastrl.schema import brief
 from fastrl.study import Design
 
 MOST_THREADS = 4096
-_SECONDS_BEFORE_BAR = 0.3
 
 
 def thread_count(threads: int | None) -> int:
@@ -54,39 +51,6 @@ def run_tasks(todo: Iterable[Task], threads: int, on_work: Callable[[int], None]
     finally:
         stopping.set()
         pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def progress_bar(total: int, progress: bool | None = None) -> Iterator[Callable[[int], None]]:
-    """Gives a function to tell of work done. By default the bar is for terminals and notebooks, if the run lasts."""
-    if not (sys.stderr.isatty() or "ipykernel" in sys.modules if progress is None else progress):
-        yield lambda work: None
-        return
-    due, lock = time.monotonic() + (0 if progress else _SECONDS_BEFORE_BAR), threading.Lock()
-    done, show = 0, None
-
-    def on_work(work: int) -> None:
-        nonlocal done, show
-        with lock:
-            done += work
-            if show is None and time.monotonic() >= due:
-                show = stack.enter_context(_bar(total))
-            if show:
-                show(done)
-
-    with ExitStack() as stack:
-        yield on_work
-
-
-@contextmanager
-def _bar(total: int) -> Iterator[Callable[[int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=console.is_terminal, refresh_per_second=4) as bar:
-        line = bar.add_task("Running", total=total)
-        yield lambda done: bar.update(line, completed=done)
 
 
 def simulate(

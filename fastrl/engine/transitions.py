@@ -39,17 +39,20 @@ def alias_tables(mdp: Mdp, gaps: Floats) -> dict[str, Any]:
         thresholds = np.clip(np.round(kept * 2**31), 0, 2**31 - 1)
         outcomes = {"slots": np.column_stack([thresholds, next_states, next_states[alias], codes]).astype(np.int32)}
     slots = np.diff(first)
-    return outcomes | {
-        "payoffs": payoffs[:, :2].copy(),  # the reward and the gap
-        "reward_sds": payoffs[:, 2].copy(),
-        "uneven": uneven,
-        "regular": bool((slots[:-1] == slots[0]).all()),
-        "slots_each": slots[0],
-        "first_slots": first.astype(np.int32),
-        "first_start_slot": first[-2],
-        "start_slots": slots[-1],
-        "only_start": starts[0],
-    }
+    return (
+        outcomes
+        | {
+            "payoffs": payoffs[:, :2].copy(),  # the reward and the gap
+            "reward_sds": payoffs[:, 2].copy(),
+            "uneven": uneven,
+            "regular": bool((slots[:-1] == slots[0]).all()),
+            "slots_each": slots[0],
+            "first_slots": first.astype(np.int32),
+            "first_start_slot": first[-2],
+            "start_slots": slots[-1],
+            "only_start": starts[0],
+        }
+    )
 
 
 def _shared_rows(firsts: Floats, seconds: Floats) -> tuple[Floats, Integers]:

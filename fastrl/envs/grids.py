@@ -17,7 +17,7 @@ from fastrl.schema import Probability
 Rows = tuple[str, ...]
 
 ACTIONS = ("up", "down", "left", "right")
-_STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
+STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])  # of each action, in rows and columns
 _HEADINGS = np.array([(0, 2, 3), (1, 2, 3), (2, 0, 1), (3, 0, 1)])  # of each action: as meant, then to either side
 
 _ROBOT = ("S....", ".#.#.", "...#.", ".#...", "...#G")
@@ -27,17 +27,17 @@ _LAKES = {
 }
 
 
-def _cells(rows: Rows) -> np.ndarray:
+def cells_of(rows: Rows) -> np.ndarray:
     return np.array(rows).view("U1")
 
 
 def _moves(rows: Rows, step: float, pays: Mapping[str, float], slip: float = 0, wind: Sequence[int] = ()) -> Outcomes:
     """Every move from a free cell. Entering a kind of cell in `pays` pays that in place of `step`."""
-    cells, height, width = _cells(rows), len(rows), len(rows[0])
+    cells, height, width = cells_of(rows), len(rows), len(rows[0])
     state = np.flatnonzero((cells == ".") | (cells == "S"))[:, None, None]
     row, column = np.divmod(state, width)
     lift = np.array(wind)[column] if wind else 0
-    steps = _STEPS[_HEADINGS]
+    steps = STEPS[_HEADINGS]
     target = (row + steps[..., 0] - lift).clip(0, height - 1) * width + (column + steps[..., 1]).clip(0, width - 1)
     target = np.where(cells[target] == "#", state, target)
     reward = np.full(len(cells), step, np.float64)
@@ -54,7 +54,7 @@ def _moves(rows: Rows, step: float, pays: Mapping[str, float], slip: float = 0, 
 
 
 def _grid(env: MdpEnv, rows: Rows, moves: Outcomes) -> Mdp:
-    cells = _cells(rows)
+    cells = cells_of(rows)
     return assemble(env, moves, range(len(cells)), ACTIONS, cells == "S", rows)
 
 

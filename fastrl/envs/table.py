@@ -53,10 +53,9 @@ def _start(value: Any) -> Label | dict[str, float]:
 
 def _array(value: Any) -> Floats:
     try:
-        array = np.array(value, np.float64)
+        return np.array(value, np.float64)
     except (TypeError, ValueError, OverflowError):
         raise ValueError(f"must be a dense array of numbers, not {brief(value)}") from None
-    return array
 
 
 class Table(MdpEnv):

@@ -13,6 +13,7 @@ from fastrl.errors import StudyError
 from fastrl.metrics import better
 from fastrl.results import tables
 from fastrl.results.result import Result
+from fastrl.study import Design
 
 MOST_PROBLEMS = 8
 TOO_FEW_TRIALS = 30  # below this, the tied set can lose the true best
@@ -124,6 +125,12 @@ def _failures(result: Result, metric: str) -> Iterator[str]:
     if len(others):
         where = f"{count(others['failed'].sum(), 'trial')} in {count(len(others), 'setting')}"
         yield f"{where} had no finite {metric}; each counts against its setting."
+
+
+def extent(study: Design, raced: bool = False) -> str:
+    shortest, longest = min(study.horizons), max(study.horizons)
+    length = f"{shortest:,} to " * (shortest < longest) + count(longest, study.unit)
+    return f"{count(len(study.settings), 'setting')} × {'up to ' * raced}{count(study.trials, 'trial')} × {length}"
 
 
 def count(number: Any, noun: str) -> str:

@@ -143,6 +143,11 @@ class Result:
         """The first row of `ranking` for each problem in which the metric has a value."""
         return self.ranking(metric).filter(pl.col("group").is_first_distinct() & pl.col("tied_with_best"))
 
+    def top(self, metric: str | None, rows: int, most_each: int) -> pl.DataFrame:
+        """Up to this many rows of `ranking`: the first few of each problem."""
+        each = min(most_each, max(1, rows // len(self.study.problems)))
+        return self.ranking(metric).filter(pl.int_range(pl.len()).over("group") < each).drop("group").head(rows)
+
     @cached_property
     def _summary(self) -> pl.DataFrame:
         return tables.summary(self)

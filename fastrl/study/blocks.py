@@ -46,12 +46,17 @@ def expand(role: str, blocks: Sequence[S]) -> tuple[S, ...]:
     return tuple(points)
 
 
+def by_block(blocks: Sequence[S], points: Sequence[S]) -> list[list[S]]:
+    """The inverse of `expand`."""
+    remaining = iter(points)
+    return [list(islice(remaining, block.point_count)) for block in blocks]
+
+
 def for_each(role: str, blocks: Sequence[S], points: Sequence[S], check: Callable[[S], object]) -> None:
     """Check each of the blocks' points."""
-    remaining = iter(points)
-    for index, block in enumerate(blocks):
+    for index, own in enumerate(by_block(blocks, points)):
         with naming(role, index, blocks):
-            for point in islice(remaining, block.point_count):
+            for point in own:
                 check(point)
 
 

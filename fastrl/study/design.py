@@ -17,7 +17,7 @@ from fastrl.errors import StudyError
 from fastrl.schema import Axis, brief, suggestion
 from fastrl.schema.limits import MAX_SETTINGS
 from fastrl.study import files, keys
-from fastrl.study.blocks import expand, for_each, naming, read_blocks, write_block
+from fastrl.study.blocks import by_block, expand, for_each, naming, read_blocks, write_block
 from fastrl.study.plain import digest, is_plain, plain
 from fastrl.study.room import check_memory
 from fastrl.study.settings import Problem, Setting
@@ -99,9 +99,8 @@ class Design:
 
     def to_dict(self) -> dict[str, Any]:
         """The study as `from_dict` takes it. An env given as a Gymnasium object becomes its table."""
-        points, envs = iter(self.env_points), []
-        for block in self.envs:
-            written, own = write_block(block), list(itertools.islice(points, block.point_count))
+        envs = []
+        for written, own in zip(map(write_block, self.envs), by_block(self.envs, self.env_points), strict=True):
             envs += [written] if is_plain(written) else [point.frozen() for point in own]
         return self.own_keys() | {"env": envs, "agent": list(map(write_block, self.agents))}
 
@@ -204,11 +203,10 @@ class Design:
 
     def _check_models_fit(self) -> None:
         """Judged by each block's first point, before the others are built."""
-        counts, sizes = [block.point_count for block in self.envs], []
-        for index, first in enumerate(itertools.accumulate(counts[:-1], initial=0)):
+        rest = 0
+        for index, (first, *others) in enumerate(by_block(self.envs, self.env_points)):
             with naming("env", index, self.envs):
-                sizes.append(sum(getattr(part, "nbytes", 0) for part in vars(self.env_points[first].model).values()))
-        rest = sum(size * (count - 1) for size, count in zip(sizes, counts, strict=True))
+                rest += len(others) * sum(getattr(part, "nbytes", 0) for part in vars(first.model).values())
         check_memory(rest, "the envs' tables", "Sweep fewer or smaller envs in one study")
 
     def _check_model(self, env: Env) -> None:

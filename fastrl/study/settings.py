@@ -20,6 +20,11 @@ class Problem:
     checkpoints: Integers  # rising, from 1 or more to the horizon
     window_start: int  # `final_` metrics cover what follows it; from 0 to horizon - 1
 
+    @property
+    def likely_steps(self) -> int:
+        """Of a trial. With episodes it is a guess, fit only for sizing work."""
+        return self.horizon * (1 if self.unit == "step" else 50)
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Setting:

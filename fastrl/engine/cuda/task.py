@@ -27,6 +27,10 @@ class GpuTask(Task):
 
     cpu_width: int
 
+    @property
+    def host_width(self) -> int:
+        return self.cpu_width
+
     def prepare(self) -> None:
         open_device().kernel(self.program, self._check)
 

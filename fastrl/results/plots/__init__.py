@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from fastrl.results.plots import maps, sweeps, trials
+from fastrl.results.plots import heat, maps, sweeps, trials
 
 if TYPE_CHECKING:
     from fastrl.results.result import Result
@@ -21,7 +21,7 @@ class Plots:
     curves = trials.curves
     distribution = trials.distribution
     convergence = trials.convergence
-    heatmap = sweeps.heatmap
+    heatmap = heat.heatmap
     parameter = sweeps.parameter
     optimum = sweeps.optimum
     grid = maps.grid

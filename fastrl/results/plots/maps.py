@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from fastrl.envs.grids import ACTIONS
+from fastrl.envs.grids import ACTIONS, STEPS, cells_of
 from fastrl.envs.models import Mdp, Solution
 from fastrl.errors import StudyError
 from fastrl.results.finding import count
@@ -20,7 +20,6 @@ from fastrl.study.keys import TRIALS
 if TYPE_CHECKING:
     from fastrl.results.plots import Plots
 
-STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])  # in rows and columns, for each of ACTIONS
 ARROW: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "xy", "width": 0.06}  # in cells
 ARROW |= {"headwidth": 3.5, "headlength": 3, "headaxislength": 2.8, "minshaft": 1.7}
 
@@ -55,7 +54,7 @@ def grid(self: "Plots", setting: int | None = None, trials: int = 32, ax: Axes |
 
 
 def _draw(ax: Axes, rows: tuple[str, ...], solution: Solution, learned: pl.DataFrame) -> None:
-    cells = np.array(rows).view("U1").reshape(len(rows), -1)
+    cells = cells_of(rows).reshape(len(rows), -1)
     cell_points = 250 / max(cells.shape[1], cells.shape[0] * 1.2)
     learned = learned.filter(solution.reachable[learned["state"]])
     in_trial = ("trial", "state")

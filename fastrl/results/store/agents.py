@@ -8,6 +8,8 @@ from fastrl.errors import StudyError
 from fastrl.schema import Axis
 from fastrl.study.plain import is_plain, plain
 
+_NOT_PARAMETERS = ("label", "vars")
+
 
 class AbsentAgent(Agent):
     """Stands in for a user's class that this process lacks: it has the parameters, but cannot run."""
@@ -60,12 +62,9 @@ def revive_agent(block: dict[str, Any], described: dict[str, Any]) -> Agent:
         if agent.kind_name() == block["kind"] and own_code(agent) == described["code"]:
             now = {name: plain(p.fallback) for name, p in agent.parameters().items() if not p.required}
             changed = {name: value for name, value in described["defaults"].items() if now.get(name, ...) != value}
-            if described["code"] is None or agent.parameters().keys() >= (changed | arguments).keys() - {
-                "label",
-                "vars",
-            }:
+            if described["code"] is None or (changed | arguments).keys() <= {*agent.parameters(), *_NOT_PARAMETERS}:
                 return agent(**changed | arguments)
-    names = [name for name in arguments | described["defaults"] if name not in ("label", "vars")]
+    names = [name for name in arguments | described["defaults"] if name not in _NOT_PARAMETERS]
     members = {"kind": block["kind"], "code": described["code"], "__annotations__": dict.fromkeys(names, Any)}
     return type(block["kind"], (AbsentAgent,), members)(block, described)
 

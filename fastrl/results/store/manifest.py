@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from operator import methodcaller
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from fastrl.errors import StudyError
 from fastrl.results.store.agents import describe_agent, revive_agent
 from fastrl.results.store.folder import INPUTS, MANIFEST, SETTINGS, write_whole
 from fastrl.study import Design
-from fastrl.study.blocks import read_env, write_block
+from fastrl.study.blocks import by_block, read_env, write_block
 from fastrl.study.plain import digest
 
 FORMAT = 1
@@ -51,7 +50,6 @@ class Manifest:
     def write(self, folder: Path, claimed: bool) -> None:
         design = self.design
         inputs: dict[str, str] = {}
-        points = iter(design.env_points)
         written = {
             "fastrl_format": FORMAT,
             "store": self.store,
@@ -63,8 +61,8 @@ class Manifest:
                 "agent": list(map(write_block, design.agents)),
             },
             "envs": [
-                [_set_aside(point.frozen(), inputs) for point in islice(points, block.point_count)]
-                for block in design.envs
+                [_set_aside(point.frozen(), inputs) for point in points]
+                for points in by_block(design.envs, design.env_points)
             ],
             "agents": [describe_agent(agent) for agent in design.agents],
             "ids": self.ids.tolist(),

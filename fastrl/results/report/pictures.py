@@ -1,0 +1,102 @@
+"""Which pictures suit a study, drawn as inline SVG."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from markupsafe import Markup
+
+from fastrl.envs.models import Mdp
+from fastrl.errors import StudyError
+from fastrl.results.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_PICTURED_PROBLEMS = 3
+MOST_REPLAYED_STEPS = 20_000_000  # for the picture of a grid
+
+
+class Picture(NamedTuple):
+    caption: str
+    draw: Callable[..., "Figure"]  # takes `ax`
+
+
+def galleries(result: Result, metric: str) -> Iterator[tuple[str, list[tuple[str, Markup]]]]:
+    """Headings, each with its captions and pictures: the problems side by side, then a few one at a time."""
+    from fastrl.results.plots.canvas import spread
+
+    leaders = result.leaders(metric)["setting"]
+    several = len(result.study.problems) > 1
+    if several:
+        yield "", _drawn(_overview(result, metric))
+    for leader in leaders[spread(len(leaders), MOST_PICTURED_PROBLEMS)]:
+        yield f"On {result.grid.problem_name(leader)}" * several, _drawn(_pictures(result, metric, leader))
+
+
+def _overview(result: Result, metric: str) -> Iterator[Picture]:
+    """The pictures that may set the problems side by side."""
+    for name in list(result.grid.edges)[:4]:
+        draw = partial(result.plot.optimum, name, metric=metric)
+        yield Picture(f"How the best {name} moves with the problem.", draw)
+    for name in result.study.problem_columns:
+        if name in result.varying:
+            yield Picture(
+                f"Mean {metric} against {name}, with 95% bands.", partial(result.plot.parameter, name, metric)
+            )
+
+
+def _pictures(result: Result, metric: str, leader: int) -> Iterator[Picture]:
+    """The pictures that may suit the leader's problem."""
+    from fastrl.results.plots.maps import is_grid
+    from fastrl.results.plots.trials import curve_of
+
+    plot, study, problem = result.plot, result.study, result.study.settings[leader].problem
+    where = np.flatnonzero(result.grid.problems == problem.number)
+    alike = (study.table["agent"][where] == study.table["agent"][leader]).to_numpy()
+    yield Picture(f"Mean {metric} over the grid.", partial(plot.heatmap, metric=metric, where=where[alike]))
+    for name in list(result.grid.edges)[:2] if alike.all() else [None]:
+        draw = partial(plot.parameter, name, metric, where)
+        yield Picture(f"Mean {metric} against {name or 'each agent’s parameter'}, with 95% bands.", draw)
+    ranked: dict[str, Any] = {"where": where, "rank_by": metric}
+    for curve in dict.fromkeys(
+        [curve_of(metric), "recent_episode_return" if study.unit == "episode" else "recent_optimal"]
+    ):
+        span = "since the previous checkpoint" if curve.startswith("recent_") else "as learning goes on"
+        yield Picture(
+            f"The mean of “{curve.removeprefix('recent_')}” {span}, with 95% bands.",
+            partial(plot.curves, curve, **ranked),
+        )
+    yield Picture(f"How {metric} varies from trial to trial.", partial(plot.distribution, metric, where))
+    if isinstance(problem.env.model, Mdp):
+        yield Picture("Trials that have converged for good, with 95% bands.", partial(plot.convergence, **ranked))
+    steps = problem.likely_steps
+    if is_grid(result, leader) and steps <= MOST_REPLAYED_STEPS:
+        draw = partial(plot.grid, leader, min(32, MOST_REPLAYED_STEPS // steps))
+        yield Picture("What was learned. An arrow’s length is the share of trials that choose it.", draw)
+
+
+def _drawn(pictures: Iterable[Picture]) -> list[tuple[str, Markup]]:
+    return [(picture.caption, svg) for picture in pictures if (svg := _svg(picture))]
+
+
+def _svg(picture: Picture) -> Markup | None:
+    """The picture as inline SVG, whose text stays text; None if this study has nothing to show in it."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    from fastrl.results.plots.canvas import SIZE
+
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "fastrl", "svg.image_inline": True, "text.usetex": False}
+    with rc_context(style), warnings.catch_warnings(), io.StringIO() as text:
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the browser's fonts draw them
+        figure = Figure(SIZE, layout="constrained")
+        try:
+            picture.draw(ax=figure.add_subplot())
+        except StudyError:
+            return None
+        figure.savefig(text, format="svg", dpi=150, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        return Markup(text.getvalue()[text.getvalue().index("<svg") :])

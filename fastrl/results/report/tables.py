@@ -1,0 +1,88 @@
+"""The report's tables, as text."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from fastrl.envs.models import Mdp
+from fastrl.results import tables
+from fastrl.results.report.pictures import MOST_PICTURED_PROBLEMS
+from fastrl.results.result import Result
+
+MOST_ROWS = 60
+MOST_EACH = 20  # of one problem's settings
+
+
+class Table(NamedTuple):
+    title: str
+    note: str
+    columns: list[tuple[str, bool]]  # each one's name, and whether it holds numbers
+    rows: list[tuple[str, ...]]
+
+
+def report_tables(result: Result, metric: str) -> Iterator[Table]:
+    yield best_table(result, metric, MOST_ROWS)
+    leaders = result.leaders(metric)["setting"].head(MOST_ROWS)
+    for name in result.grid.edges if len(result.study.problems) > 1 else ():
+        frame = result.optimum(name, metric).drop(result.study.agent_columns[1:])
+        yield _table(result, f"The best {name}", "From low to high are its values in the tied settings.", frame)
+    if any(isinstance(problem.env.model, Mdp) for problem in result.study.problems):
+        top = result.top(metric, MOST_ROWS, MOST_EACH)["setting"]
+        frame = top.to_frame().join(tables.convergence(result, top.sort().to_numpy()), "setting", maintain_order="left")
+        note = f"The share that converged for good, and the median {result.study.unit}. ∞ is later than the horizon."
+        yield _table(result, "Convergence", note, result.grid.lead(frame))
+    if len(stopped := tables.stopped(result)):
+        note = "Each is kept, with its metrics as they stood, and counts against its setting."
+        yield _table(result, "Trials that stopped early", note, result.grid.lead(stopped))
+    summary = result.grid.lead(tables.summary(result, leaders.head(MOST_PICTURED_PROBLEMS).sort().to_numpy()))
+    title = "Every metric of the leaders"
+    if len(result.study.problems) == 1:
+        title = f"Every metric of {result.grid.agent_name(leaders[0])}"
+        summary = summary.drop(result.study.table.columns)
+    yield _table(result, title, "From low to high is the mean's 95% interval.", summary.drop(tables.FAILURES))
+
+
+def best_table(result: Result, metric: str, rows: int) -> Table:
+    top = result.top(metric, rows, MOST_EACH)
+    shown = f"{len(top):,} of {len(result.study.settings):,} settings. " * (len(top) < len(result.study.settings))
+    note = f"{shown}From low to high is the mean's 95% interval. Ties are judged on paired trials, not on overlap."
+    top = top if top["failed"].sum() else top.drop("failed")
+    return _table(result, f"Best by {metric}", note, result.grid.lead(top))
+
+
+def _table(result: Result, title: str, note: str, frame: pl.DataFrame) -> Table:
+    """Text for a table's first rows, without the leading columns that are the same in all of the study."""
+    leading = result.study.table.columns[1:]
+    constant = set(leading) - set(result.varying)
+    hidden = [column.name for column in frame if column.name in constant or column.null_count() == len(frame)]
+    if len(frame) > MOST_ROWS:
+        note = f"The first {MOST_ROWS} of {len(frame):,} rows. {note}"
+    frame = frame.drop(hidden).head(MOST_ROWS)
+
+    columns = [_cells(result, column, aligned="metric" not in frame.columns) for column in frame]
+    return Table(
+        title, note, [(column.name, column.dtype.is_numeric()) for column in frame], list(zip(*columns, strict=True))
+    )
+
+
+def _cells(result: Result, column: pl.Series, aligned: bool) -> list[str]:
+    """A column as text. Where `aligned`, its numbers share a unit, and so their decimal places."""
+    if column.dtype == pl.Boolean:
+        return ["yes" if value else "" for value in column]
+    largest: Any = column.filter(column.is_finite()).abs().max() if aligned and column.dtype.is_float() else None
+    whole = column.dtype.is_numeric() and (column == column.round()).all()
+
+    def cell(value: Any) -> str:
+        if value is None or isinstance(value, str) or column.name == "setting":
+            return "" if value is None else str(value)
+        if column.name in result.study.table.columns:
+            return result.grid.text(column.name, value)
+        if not math.isfinite(value):
+            return "∞" if value > 0 else "−∞"
+        size = abs(value) if largest is None or abs(value) < largest / 1000 else largest
+        places = 0 if whole or not size else max(0, (4 if size >= 1 else 2) - math.floor(math.log10(size)))
+        return f"{value:,.{places}f}" if places < 9 and size < 1e12 else f"{value:.4g}"
+
+    return [cell(value) for value in column]

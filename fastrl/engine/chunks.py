@@ -41,8 +41,8 @@ def tasks(design: Design, settings: Sequence[int], trials: range, threads: int, 
         setting = design.settings[number]
         common, numbers = split_inputs(setting.agent, setting.problem.env.model)
         batches[setting.problem, type(setting.agent), precision(setting), common].append((number, numbers))
-    for members in batches.values():
-        design.settings[members[0][0]].agent.runnable()
+    for agent in {cls: design.settings[members[0][0]].agent for (_, cls, *_), members in batches.items()}.values():
+        agent.runnable()
     # With enough batches, each thread can take whole ones.
     share = math.ceil(threads / max(len(batches), 1))
     for members in batches.values() if trials else ():

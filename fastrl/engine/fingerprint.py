@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from fastrl.lanes.layout import Field
 from fastrl.lanes.origins import is_library
 
 _PACKAGE = Path(__file__).parent.parent
@@ -21,6 +22,7 @@ SOURCES = ("lanes/**/*.py", "engine/kernel/*.py", "engine/transitions.py", "metr
 _SOURCE = hashlib.sha256(
     b"".join(path.read_bytes() for pattern in SOURCES for path in sorted(_PACKAGE.glob(pattern)))
 ).hexdigest()
+_PLAIN = (str, int, float, type(None), complex, bytes, range, slice, np.generic)
 _WRAPPED = ("__func__", "py_func", "fget", "func")
 
 
@@ -50,9 +52,11 @@ class Survey:
         return hashlib.sha256("\0".join(self.words).encode()).hexdigest()[:32]
 
     def _visit(self, x: Any) -> None:
-        if x is None or isinstance(x, bool | int | float | complex | str | bytes | range | slice | np.generic):
+        if type(x) is Field:  # most of a program, and a sweep over envs has a program for each
+            self.words += _field_words(x.dims, x.dtype, x.place, x.lengths, x.kept)
+        elif isinstance(x, _PLAIN):
             self.words.append(repr(x))
-        elif isinstance(x, FunctionType | type):
+        elif isinstance(x, (FunctionType, type)):
             if (x.__module__ or "").startswith(self._closed) or is_library(x):
                 self.words.append(f"{x.__module__}.{x.__qualname__}")
             elif self._is_new(x):
@@ -71,7 +75,7 @@ class Survey:
         return True
 
     def _parts(self, x: Any) -> Any:
-        if isinstance(x, tuple | list):
+        if isinstance(x, (tuple, list)):
             return (*x, *getattr(x, "_fields", ()))
         if isinstance(x, Mapping):
             return [part for item in x.items() for part in item]
@@ -120,6 +124,11 @@ class Survey:
 
     def _owns(self, x: Any) -> bool:
         return any(owner is x for owner, _ in self._owners)
+
+
+@lru_cache(maxsize=1024)
+def _field_words(*parts: Any) -> list[str]:
+    return ["Field(", *Survey(parts).words[1:]]
 
 
 @lru_cache(maxsize=4096)

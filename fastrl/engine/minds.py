@@ -60,9 +60,9 @@ def mind(agent: Agent, model: Arms | Mdp, env: Group, most_steps: int) -> tuple[
 def _members(cls: type[Agent], ragged: bool) -> dict[str, Any]:
     """The class's static functions, its memory, and its own constants."""
     members: dict[str, Any] = {}
-    for name in dir(cls):
-        member = inspect.getattr_static(cls, name)
-        if isinstance(member, staticmethod) and not name.startswith("__"):
+    declared = {name: member for base in cls.__mro__[-2::-1] for name, member in vars(base).items()}
+    for name, member in sorted(item for item in declared.items() if not item[0].startswith("__")):
+        if isinstance(member, staticmethod):
             members[name] = member.__func__
         elif isinstance(member, Field) and ragged and member.dims[-2:] == ("states", "actions"):
             members[name] = replace(member, lengths="choices")
@@ -74,7 +74,7 @@ def _members(cls: type[Agent], ragged: bool) -> dict[str, Any]:
 def _is_constant(cls: type[Agent], name: str, member: Any) -> bool:
     if isinstance(member, str | tuple):
         return name != "kind" and not hasattr(Agent, name)
-    return isinstance(member, bool | int | float | np.generic) and not name.startswith("__")
+    return isinstance(member, bool | int | float | np.generic)
 
 
 def _surveyed(cls: type[Agent]) -> dict[str, bool]:

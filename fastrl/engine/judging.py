@@ -19,6 +19,7 @@ def judging_entries(model: Mdp, solution: Solution) -> dict[str, Any]:
     pair = np.arange(model.states * model.actions).repeat(np.diff(model.first))
     moves = solution.reachable[pair // model.actions] & ~model.done
     sweeps = math.log(TOLERANCE) / math.log(max(model.gamma, TOLERANCE)) if model.gamma < 1 else math.inf
+    sweeps += 2 * math.sqrt(model.states)  # on a map, the only loss may be that far from the start
     budget = _LINK_COST * sweeps * len(pair) / model.actions
     fronts = dissect(solution.reachable, pair[moves] // model.actions, model.next_state[moves], budget)
     # At γ = 1 a policy can be optimal in every step, and yet wait for ever in place of collecting V*.

@@ -198,3 +198,18 @@ def test_a_policy_that_loops_at_gamma_1_loses_everything_or_what_it_forgoes(wait
     result = Study(env=env, agent={"kind": "q_learning", "alpha": 0, "q0": q0}, steps=10, trials=2).run()
     assert result.trials["policy_loss"].to_list() == pytest.approx([loss] * 2)
     assert result.trials["converged_step"].to_list() == [None if loss else 1] * 2
+
+
+@pytest.mark.parametrize("states", [20, 900], ids=["by elimination", "by iteration"])
+def test_a_loss_too_small_for_float64_is_still_a_loss(states):
+    """Nothing pays, but two steps of chance 1e-200 lead to a state where the greedy action costs 1 for ever."""
+    targets, brink, pit = np.random.default_rng(0).integers(states, size=(states, 4)), states, states + 1
+    outcomes = [(s, 0, int(s2), 0.25, 0.0) for s in range(states) for s2 in targets[s]]
+    outcomes += [(0, 0, brink, 1e-200, 0.0), (brink, 0, 0, 1.0, 0.0), (brink, 0, pit, 1e-200, 0.0)]
+    outcomes += [(pit, 0, pit, 1.0, -1.0), (pit, 1, pit, 1.0, 0.0)]
+    env = envs.Table(rows=[dict(zip(COLUMNS, row, strict=False)) for row in outcomes], gamma=0.8)
+    study = Study(env=env, agent={"kind": "q_learning", "q0": {pit: [1, 0]}}, steps=10, trials=2)
+    assert world(study.problems[0].env).entries["iterates"] == (states == 900)
+    trials = study.run().trials
+    assert trials["policy_loss"].is_between(0, 1e-290, closed="none").all()
+    assert not trials["converged"].any()

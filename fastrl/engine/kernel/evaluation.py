@@ -12,6 +12,7 @@ from fastrl.engine.kernel.changes import greedy
 from fastrl.engine.kernel.elimination import eliminate, reached
 
 TOLERANCE = 1e-11
+_LEAST_LOSS = 1e-300  # a smaller one could round to 0, and so pass for optimal
 
 
 def policy_loss(env: Any, agent: Any, exact: bool) -> float:
@@ -22,9 +23,8 @@ def policy_loss(env: Any, agent: Any, exact: bool) -> float:
     if not optimal and not exact:
         return math.inf
     tabulate(env, count)
-    if env.iterates:
-        return iterate(env, count)
-    return eliminate(env, count)
+    loss = iterate(env, count) if env.iterates else eliminate(env, count)
+    return loss if optimal else max(loss, _LEAST_LOSS)
 
 
 def walk(env: Any, agent: Any, to_the_end: bool) -> tuple[int, bool]:
@@ -82,7 +82,7 @@ def iterate(env: Any, count: int) -> float:
             low, high = min(low, env.cost[i]), max(high, env.cost[i])
         for i in range(env.start_count):
             total += env.start_odds[env.order[i]] * env.cost[i]
-        if not (high - low) * tail > TOLERANCE * total:
+        if not (high - low) * tail > TOLERANCE * total + _LEAST_LOSS:
             return total + low * tail
         for i in range(count):
             term = 0.0

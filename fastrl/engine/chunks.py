@@ -36,24 +36,26 @@ _MOST_GPU_CURVE_BYTES = 2**27
 def tasks(design: Design, settings: Sequence[int], trials: range, threads: int, device: str = "cpu") -> Iterator[Task]:
     if device not in ("cpu", "cuda"):
         raise StudyError(f'device must be "cpu" or "cuda", not {brief(device)}')
-    batches: dict[Any, list[tuple[int, list[float]]]] = defaultdict(list)
+    batches: dict[Any, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
     for number in sorted(settings):
         setting = design.settings[number]
         common, numbers = split_inputs(setting.agent, setting.problem.env.model)
-        batches[setting.problem, type(setting.agent), precision(setting), common].append((number, numbers))
-    for agent in {cls: design.settings[members[0][0]].agent for (_, cls, *_), members in batches.items()}.values():
+        members, columns = batches[setting.problem, type(setting.agent), precision(setting), common]
+        members.append(number)
+        columns += numbers  # end to end, since a list for each setting would keep the garbage collector busy
+    for agent in {key[1]: design.settings[members[0]].agent for key, (members, _) in batches.items()}.values():
         agent.runnable()
     # With enough batches, each thread can take whole ones.
     share = math.ceil(threads / max(len(batches), 1))
-    for members in batches.values() if trials else ():
-        first = design.settings[members[0][0]]
+    for members, columns in batches.values() if trials else ():
+        first = design.settings[members[0]]
         program = build_program(first, design.seed, design.measures)
         steps = first.problem.likely_steps
-        chosen, columns = (np.array(column) for column in zip(*members, strict=True))
+        chosen, rows = np.array(members), np.reshape(columns, (len(members), len(program.columns)))
         if device == "cuda":
-            yield from _cut_for_gpu(program, chosen, columns, trials, steps)
+            yield from _cut_for_gpu(program, chosen, rows, trials, steps)
         else:
-            yield from _cut(program, chosen, columns, trials, steps, threads, share)
+            yield from _cut(program, chosen, rows, trials, steps, threads, share)
 
 
 def _cut(

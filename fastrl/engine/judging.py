@@ -1,4 +1,4 @@
-"""What a kernel needs to judge policies on an MDP: its tables, its scratch space, and the cheaper of two methods."""
+"""What a kernel needs to judge values and policies on an MDP: its tables, its scratch space, and the cheaper of two methods."""
 
 import math
 from typing import Any
@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from fastrl.engine.dissection import Fronts, dissect
+from fastrl.engine.kernel.accuracy import PATCH_BITS
 from fastrl.engine.kernel.elimination import FIRST_STATE, pitch_of
 from fastrl.engine.kernel.evaluation import TOLERANCE
-from fastrl.envs.models import Mdp, Solution
-from fastrl.lanes.layout import Field, all_shared, shared
+from fastrl.envs.models import Flags, Mdp, Solution
+from fastrl.lanes.layout import Alias, Field, all_shared, shared
 from fastrl.lanes.vectors import PIECE
 
 _LINK_COST = 8  # a sweep's time for one link, in elimination's multiplications
+_PATCHES_ABOVE = 5000  # states
 
 
 def judging_entries(model: Mdp, solution: Solution) -> dict[str, Any]:
@@ -27,6 +29,8 @@ def judging_entries(model: Mdp, solution: Solution) -> dict[str, Any]:
     free = (solution.gap.ravel()[pair] == 0) & (ends[pair] == 0) & (expected[pair] >= 0)
     return {
         "iterates": fronts is None,
+        "has_patches": model.states > _PATCHES_ABOVE,
+        **(_patches(solution.reachable) if model.states > _PATCHES_ABOVE else {}),
         **(_for_elimination(fronts, len(pair)) if fronts else _scratch("float64", model.states, "next_cost")),
         **_scratch("int32", model.states + 1, "order", "place", "first_pair", "row_start"),
         **_scratch("int32", len(pair), "link_to"),
@@ -46,6 +50,15 @@ def judging_entries(model: Mdp, solution: Solution) -> dict[str, Any]:
             # At γ = 0 nothing after the first step counts, just as if it were done.
             successors=np.where(model.done | (model.gamma == 0), -1, model.next_state).astype(np.int32),
         ),
+    }
+
+
+def _patches(reachable: Flags) -> dict[str, Any]:
+    sizes = np.bincount(np.flatnonzero(reachable) >> PATCH_BITS)
+    return {
+        "learns_locally": Alias(("learns_locally",)),
+        "patch_errors": Field((1, "patch_count"), "float64"),  # two dimensions, so that a lane's lie together
+        **all_shared(patch_count=len(sizes), first_of_patch=np.append(0, sizes.cumsum()).astype(np.int32)),
     }
 
 

@@ -112,7 +112,7 @@ def run_blocks(trial: Any, budget: int) -> Any:
             following = block_number(trial) + trial.period
             if following >= trial.blocks:
                 following = following % trial.period + 1
-            trial = move_to_block(trial, following, trial.zeroed_bytes)
+            trial = move_to_block(trial, following, trial.zeroed_bytes * (trial.progress[0] < trial.blocks))
     trial.progress[1] = pick(clock(trial))
     return block_number(trial)
 

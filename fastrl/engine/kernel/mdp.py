@@ -1,18 +1,14 @@
 """An MDP as a world for the loop. Its tables are those of `engine.transitions`."""
 
-import math
-import operator
-from functools import reduce
 from typing import Any
 
+from fastrl.engine.kernel import accuracy
 from fastrl.engine.kernel.evaluation import policy_loss
 from fastrl.engine.transitions import DONE
-from fastrl.lanes import Lanes, Row, isfinite, maximum, where
-from fastrl.lanes.across import across
+from fastrl.lanes import Lanes, Row, where
 from fastrl.lanes.draws import wide_product
 from fastrl.lanes.symbolic import primitive
 from fastrl.lanes.values import convert
-from fastrl.lanes.vectors import packed
 
 
 @primitive
@@ -41,6 +37,7 @@ def first_state(env: Any) -> Any:
 def start(env: Any) -> None:
     env.state = first_state(env)
     env.steps_left = env.limit
+    accuracy.start(env)
 
 
 def observe(env: Any) -> Lanes:
@@ -58,6 +55,7 @@ def respond(env: Any, s: Lanes, a: Lanes) -> tuple[Any, ...]:
         r += env.reward_sds[row] * env.random.normal()
     s2, done, steps_left = marked & ~DONE, marked < 0, env.steps_left - 1
     ends = marked | steps_left - 1 < 0  # done, or out of steps: one test of two sign bits
+    accuracy.visit(env, s)
     env.episode_ends = ends
     env.state = where(ends, restart, s2)
     env.steps_left = where(ends, env.limit, steps_left)
@@ -69,23 +67,9 @@ def true_values(env: Any, s: int) -> Row:
 
 
 def assess(env: Any, agent: Any, exact_loss: bool) -> tuple[Any, ...]:
-    """For one lane: the error in Q (NaN if a value is not finite), its bias, and the greedy policy's loss."""
-    errors, totals, bias = 0.0, 0.0, 0.0
-    for k in range(env.reachable_count):
-        s = env.reachable[k]
-        error, total = compare_rows(agent._estimates(s), env.q_star[s])
-        errors, totals = maximum(error, errors), totals + total
+    """For one lane: the error in Q (infinite if a value is not finite), its bias, and the greedy policy's loss."""
+    bias = 0.0
     for k in range(env.start_count):
         s = env.starts[k]
         bias += env.start_odds[s] * (agent._estimates(s).max() - env.v_star[s])
-    finite = isfinite(across(operator.add, totals))
-    return across(maximum, errors) if finite else math.nan, bias, policy_loss(env, agent, exact_loss)
-
-
-@primitive
-def compare_rows(q: Row, q_star: Row) -> tuple[Lanes, Lanes]:
-    """The largest error and the sum of q. Where every state has the same few actions, each is left in four parts."""
-    if not isinstance(q.size, int) or q_star.length is not None:
-        return abs(q - q_star).max(), q.sum()
-    ours, theirs = packed(q, 4), packed(q_star, 4)
-    return maximum(*(abs(x - y) for x, y in zip(ours, theirs, strict=True))), reduce(operator.add, ours)
+    return accuracy.q_error(env, agent), bias, policy_loss(env, agent, exact_loss)

@@ -43,9 +43,12 @@ def add(trial: Any, cells: Any, members: Any, first_lane: int, size: int) -> Non
 def central_moments(cells: Floats) -> tuple[Integers, Floats, Floats]:
     """On the host: each cell's count, mean and summed squared deviations from the mean."""
     n, origin, total, squares = np.moveaxis(cells, -1, 0)
-    mean = np.maximum(n, 1)  # worked out in place, since fresh memory costs more than the arithmetic
+    counts = n.astype(np.int64)
+    if counts.size and counts.min() == counts.max():  # as is usual, and then they take no memory
+        counts, n = np.broadcast_to(counts.flat[0], counts.shape), n.flat[0]
     with np.errstate(invalid="ignore", over="ignore"):
-        m2 = np.divide(total, mean, out=mean) * total
+        mean = total / np.maximum(n, 1)  # the rest is in place, since fresh memory costs more than the arithmetic
+        m2 = mean * total
         np.maximum(np.subtract(squares, m2, out=m2), 0, out=m2)
     m2[np.isnan(m2)] = np.inf
-    return n.astype(np.int64), np.add(mean, origin, out=mean), m2
+    return counts, np.add(mean, origin, out=mean), m2

@@ -1,4 +1,4 @@
-"""What a kernel needs to judge values and policies on an MDP: its tables, its scratch space, and the cheaper of two methods."""
+"""What a kernel needs to judge an MDP's values and policies: its tables, its scratch space and its methods."""
 
 import math
 from typing import Any

@@ -5,17 +5,20 @@ from typing import Any
 import numpy as np
 
 from fastrl.envs.models import Floats, Integers, Mdp
+from fastrl.lanes.layout import aligned_zeros
 
 DONE = -(2**31)  # the bit of a next state that marks the episode's end
 # Tables may grow to this many slots, or else by half, if that makes drawing from them simpler.
 _SMALL = 4096
+_CACHED = 2**15  # slots that stay in a processor's cache
 
 
 def alias_tables(mdp: Mdp, gaps: Floats) -> dict[str, Any]:
     """Each (state, action), and last the start, gets a run of equally likely slots.
 
-    Tables are *regular* if all pairs have the same number of slots. In even ones, slot k has `next_states[k]` and row k
-    of `payoffs`. In *uneven* ones a slot has a second outcome, for when 31 random bits reach its threshold.
+    Tables are *regular* if all pairs have the same number of slots. Those are laid out [state, slot, action], so that a
+    lane knows its cache line before its action. In even tables, slot k has `next_states[k]` and row k of `payoffs`.
+    In *uneven* ones a slot has a second outcome, for when 31 random bits reach its threshold.
     """
     starts, sizes = np.flatnonzero(mdp.start), np.diff(mdp.first)
     room = max(_SMALL, 1.5 * len(mdp.probability)) / len(sizes)
@@ -33,26 +36,30 @@ def alias_tables(mdp: Mdp, gaps: Floats) -> dict[str, Any]:
     next_states = np.append(mdp.next_state + DONE * mdp.done, starts)[own].astype(np.int32)
     of_outcomes = np.column_stack([mdp.reward, gaps.ravel().repeat(sizes), mdp.reward_sd])
     payoffs = np.pad(of_outcomes, ((0, len(starts)), (0, 0)))[own]
-    outcomes = {"next_states": next_states}
+    slots = np.diff(first)
+    regular, order = bool((slots[:-1] == slots[0]).all()), np.arange(len(own))
+    if regular:
+        order[: first[-2]] = order[: first[-2]].reshape(mdp.states, mdp.actions, -1).swapaxes(1, 2).ravel()
     if uneven:
         payoffs, codes = _shared_rows(payoffs, payoffs[alias])
         thresholds = np.clip(np.round(kept * 2**31), 0, 2**31 - 1)
-        outcomes = {"slots": np.column_stack([thresholds, next_states, next_states[alias], codes]).astype(np.int32)}
-    slots = np.diff(first)
-    return (
-        outcomes
-        | {
-            "payoffs": payoffs[:, :2].copy(),  # the reward and the gap
-            "reward_sds": payoffs[:, 2].copy(),
-            "uneven": uneven,
-            "regular": bool((slots[:-1] == slots[0]).all()),
-            "slots_each": slots[0],
-            "first_slots": first.astype(np.int32),
-            "first_start_slot": first[-2],
-            "start_slots": slots[-1],
-            "only_start": starts[0],
-        }
-    )
+        table = aligned_zeros(16 * len(own)).view(np.int32).reshape(-1, 4)
+        table[:] = np.column_stack([thresholds, next_states, next_states[alias], codes])[order]
+        outcomes = {"slots": table}
+    else:
+        payoffs, outcomes = payoffs[order], {"next_states": next_states[order]}
+    return outcomes | {
+        "payoffs": payoffs[:, :2].copy(),  # the reward and the gap
+        "reward_sds": payoffs[:, 2].copy(),
+        "uneven": uneven,
+        "regular": regular,
+        "prefetches": regular and uneven and mdp.actions <= 4 and len(own) > _CACHED,
+        "slots_each": slots[0],
+        "first_slots": first.astype(np.int32),
+        "first_start_slot": first[-2],
+        "start_slots": slots[-1],
+        "only_start": starts[0],
+    }
 
 
 def _shared_rows(firsts: Floats, seconds: Floats) -> tuple[Floats, Integers]:

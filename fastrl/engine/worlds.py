@@ -86,7 +86,7 @@ def _mdp(model: Mdp, solution: Solution) -> dict[str, Any]:
         "state": Field((), "int32"),
         "steps_left": Field((), "int32"),
         "episode_ends": Field((), "bool"),
-        **{name: tables.pop(name) for name in ("regular", "uneven")},
+        **{name: tables.pop(name) for name in ("regular", "uneven", "prefetches")},
         "q_star": shared(solution.q, "states", "actions", lengths="choices" if ragged else None),
         **all_shared(
             states=model.states,

@@ -64,6 +64,10 @@ class Pointer(Symbolic):
             columns += _transpose([(pointer + start).load(piece).value for pointer in pointers], piece.width)
         return [offsets.like(column, self.dtype) for column in columns[:count]]
 
+    def prefetch(self, offsets: Lanes) -> None:
+        for pointer in self._each(offsets):
+            intrinsic("llvm.prefetch.p0", ir.VoidType(), pointer.address, _I32(0), _I32(3), _I32(1))
+
     def clear(self, size: Any) -> None:
         """Zero this many bytes."""
         arguments = self.address, ir.IntType(8)(0), lift(size).value, ir.IntType(1)(0)

@@ -173,5 +173,10 @@ class Plan:
         """Complete the header for a kernel in this process, and give it an arena."""
         for slot, array in self.arrays.items():
             self.header[slot] = array.ctypes.data
-        memory = np.zeros(self.arena_bytes + ALIGNMENT, np.uint8)
-        return memory[-memory.ctypes.data % ALIGNMENT :]
+        return aligned_zeros(self.arena_bytes)
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """This many bytes, from the start of a cache line."""
+    memory = np.zeros(size + ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % ALIGNMENT :][:size]

@@ -11,7 +11,7 @@ from fastrl.lanes.across import fold
 from fastrl.lanes.layout import Field, Path, pitch
 from fastrl.lanes.maths import minimum
 from fastrl.lanes.rows import Mapped, Row, leading_indices, select
-from fastrl.lanes.symbolic import KernelError, fence
+from fastrl.lanes.symbolic import KernelError, fence, primitive
 from fastrl.lanes.values import Lanes, Vector, convert, lift, llvm_type, opaque, where
 
 if TYPE_CHECKING:
@@ -198,6 +198,14 @@ class TableView(Row):
         safe = minimum(unsigned, convert(size - 1, "uint32"))
         self.cursor.report(STRAY_INDEX + self.cursor.layout.fields_of(self.path[0]).index(self.path), safe != unsigned)
         return convert(safe, "int32" if safe.vector else "int64")
+
+
+@primitive
+def prefetch(table: TableView, row: Lanes) -> None:
+    """Start bringing each lane's row of a shared table into the cache. One lane alone has nothing to do meanwhile."""
+    pointer, offsets = table._narrowed((row, 0))._locate()
+    if offsets is not None and table.cursor.layout.vector.width > 1:
+        pointer.prefetch(offsets)
 
 
 def views_in(row: Any) -> Iterator[tuple[TableView, int | None]]:

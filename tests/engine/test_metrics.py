@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -164,6 +165,21 @@ def test_policy_loss_agrees_with_a_dense_solve(name):
     expected = [exact_loss(env, q) for q in learned(study, TRIALS)]
     assert min(expected) > 0.01
     assert_allclose(study.run().trials["policy_loss"], expected, rtol=1e-9)
+
+
+def test_a_large_map_keeps_its_q_error_up_to_date():
+    env = field(["S" + "." * 79, *["." * 80, ".#" * 40] * 40, "." * 79 + "G"], goal_reward=0, step_reward=1, limit=10)
+    agent = Q_LEARNING | {"q0": {s: [10] * 4 for s in range(1, 80 * 82)}}  # so the worst errors are where it learns
+    study = Study(env=env, agent=agent, steps=300, trials=20, checkpoints=3)
+    entries = world(study.problems[0].env).entries
+    assert entries["has_patches"] and entries["prefetches"]
+    result = study.run()
+    curve = result.curves.filter(metric="q_error")
+    assert curve["mean"].n_unique() == 3
+    for step, mean in curve["step", "mean"].rows():
+        errors = study.replace(steps=step, checkpoints=1).inspect(0, range(20))
+        worst = errors.group_by("trial").agg((pl.col("q") - pl.col("q_star")).abs().max())
+        assert mean == pytest.approx(worst["q"].mean(), rel=1e-12)
 
 
 @pytest.mark.parametrize(("step_reward", "loss"), [(-1, np.inf), (0, 10)])

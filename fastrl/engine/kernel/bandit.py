@@ -32,7 +32,7 @@ def first_mean(env: Any, a: int) -> Any:
     return env.fixed_means[a]
 
 
-def observe(env: Any) -> int:
+def observe(env: Any) -> tuple[int, Any]:
     """The means move between steps, so what is measured at a checkpoint is what its step saw."""
     if env.drifts and env.t > 1:
         for a in range(env.actions):
@@ -45,7 +45,7 @@ def observe(env: Any) -> int:
         rotate(env.means)
         if env.drifts:
             rotate(env.home)
-    return 0
+    return 0, env.noise()
 
 
 def rotate(row: Any) -> None:
@@ -54,8 +54,7 @@ def rotate(row: Any) -> None:
         row[a], moving = moving, row[a]
 
 
-def respond(env: Any, s: int, a: Lanes) -> tuple[Any, ...]:
-    noise = env.noise()  # first, so that no branch to refill a stream comes between the arm's lookups
+def respond(env: Any, s: int, a: Lanes, noise: Any) -> tuple[Any, ...]:
     mean = env.means[a]
     return as_lanes(env, env.pay(a, mean, noise), env.real), 0, False, env.best - mean
 

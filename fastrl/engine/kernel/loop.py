@@ -21,9 +21,9 @@ def step(trial: Any) -> None:
     agent, env = trial.agent, trial.env
     reload(trial)
     trial.t += 1
-    s = env.observe()
+    s, luck = env.observe()  # the draws that will decide the outcome, whatever the action
     a = legal(trial, s, agent._act(s))
-    r, s2, done, gap = env.respond(s, a)
+    r, s2, done, gap = env.respond(s, a, luck)
     if trial.watched:
         watching.before_learning(trial, s, a, r, s2, done)
     target = agent._learn(s, a, r, s2, done)

@@ -8,19 +8,19 @@ from fastrl.engine.transitions import DONE
 from fastrl.lanes import Lanes, Row, where
 from fastrl.lanes.draws import wide_product
 from fastrl.lanes.symbolic import primitive
+from fastrl.lanes.tables import prefetch
 from fastrl.lanes.values import convert
 
 
 @primitive
-def draw_slot(first: Any, count: Any, bits: Lanes) -> tuple[Lanes, Lanes]:
-    """A random slot, and 31 bits that are uniform whichever slot it is."""
+def draw_slot(count: Any, bits: Lanes) -> tuple[Lanes, Lanes]:
+    """One of so many slots, and a coin: 31 bits that are uniform whichever slot it is."""
     slot, rest = wide_product(bits, count)
-    return first + convert(slot, "int32"), convert(rest >> 1, "int32")
+    return convert(slot, "int32"), convert(rest >> 1, "int32")
 
 
-def draw_outcome(env: Any, first: Any, count: Any) -> tuple[Lanes, Lanes]:
+def outcome(env: Any, slot: Lanes, coin: Lanes) -> tuple[Lanes, Lanes]:
     """By Walker's alias method: the next state, marked if it is `DONE`, and the row of the payoffs."""
-    slot, coin = draw_slot(first, count, env.random.bits())
     if not env.uneven:
         return env.next_states[slot], slot
     threshold, own, alias, code = env.slots[slot].unrolled()
@@ -30,7 +30,8 @@ def draw_outcome(env: Any, first: Any, count: Any) -> tuple[Lanes, Lanes]:
 def first_state(env: Any) -> Any:
     if env.start_slots == 1:
         return env.only_start
-    state, _ = draw_outcome(env, env.first_start_slot, env.start_slots)
+    slot, coin = draw_slot(env.start_slots, env.random.bits())
+    state, _ = outcome(env, env.first_start_slot + slot, coin)
     return state
 
 
@@ -40,16 +41,28 @@ def start(env: Any) -> None:
     accuracy.start(env)
 
 
-def observe(env: Any) -> Lanes:
-    return env.state
+def observe(env: Any) -> tuple[Any, ...]:
+    s, restart, bits = env.state, first_state(env), env.random.bits()
+    if env.prefetches:  # while the agent chooses
+        prefetch(env.slots, regular_slot(env, s, 0, bits)[0])
+    return s, (restart, bits)
 
 
-def respond(env: Any, s: Lanes, a: Lanes) -> tuple[Any, ...]:
-    pair, restart = s * env.actions + a, first_state(env)
-    if env.regular:
-        marked, row = draw_outcome(env, pair * env.slots_each, env.slots_each)
-    else:
-        marked, row = draw_outcome(env, env.first_slots[pair], env.first_slots[pair + 1] - env.first_slots[pair])
+def regular_slot(env: Any, s: Lanes, a: Any, bits: Lanes) -> tuple[Lanes, Lanes]:
+    slot, coin = draw_slot(env.slots_each, bits)
+    return (s * env.slots_each + slot) * env.actions + a, coin
+
+
+def irregular_slot(env: Any, s: Lanes, a: Lanes, bits: Lanes) -> tuple[Lanes, Lanes]:
+    pair = s * env.actions + a
+    slot, coin = draw_slot(env.first_slots[pair + 1] - env.first_slots[pair], bits)
+    return env.first_slots[pair] + slot, coin
+
+
+def respond(env: Any, s: Lanes, a: Lanes, luck: tuple[Any, Lanes]) -> tuple[Any, ...]:
+    restart, bits = luck
+    slot, coin = regular_slot(env, s, a, bits) if env.regular else irregular_slot(env, s, a, bits)
+    marked, row = outcome(env, slot, coin)
     r, gap = env.payoffs[row].unrolled()
     if env.noisy:
         r += env.reward_sds[row] * env.random.normal()

@@ -58,6 +58,23 @@ def test_quantecon(timed, case):
     np.testing.assert_allclose(result.v[:-1], CASES[case].solution.v, atol=1e-8)
 
 
+@pytest.mark.parametrize("contender", ["fastrl", "quantecon"])
+def test_small_garnets(timed, contender):
+    """Many at once, since on any one of them a round of policy iteration more or less decides which is ahead."""
+    mdps = [envs.Garnet(states=states, instance=k).model for states in (10, 30, 60, 120) for k in range(100, 130)]
+    if contender == "fastrl":
+        timed("solve_120_garnets", contender, lambda: list(map(solve, mdps)), rounds=20)
+    else:
+        markov, problems = pytest.importorskip("quantecon.markov"), list(map(discrete_dp_arguments, mdps))
+        timed(
+            "solve_120_garnets",
+            contender,
+            lambda: [markov.DiscreteDP(*x).solve() for x in problems],
+            floor=1,
+            rounds=20,
+        )
+
+
 def test_undiscounted_grid(timed):
     mdp = envs.Gridworld(map=FIELD, gamma=1).model
     timed("solve_grid_100_gamma_1", "fastrl", lambda: solve(mdp), ceiling=1, rounds=3)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastrl.envs.models import Arms
-from fastrl.schema import Formula, Schedule, Shape, evaluate
+from fastrl.schema import Formula, Schedule, Shape, evaluate, schedules_of
 from fastrl.schema.formula import ON_FLOATS
 
 _SMALLEST_FORMULA_VALUE = 1e-5  # of an α or a temperature
@@ -15,7 +15,7 @@ _SAMPLE_AVERAGE = Formula("1/n").bind({})
 
 
 def within_envelope(agent: Any, arms: Arms, steps: int) -> bool:
-    schedules = agent.schedules()
+    schedules = schedules_of(agent)
     for name, value in agent.inputs(arms).items():
         if name in schedules and not _schedule_fits(schedules[name], value, agent.vars, arms, steps):
             return False

@@ -10,7 +10,7 @@ import numpy as np
 from fastrl.agents import Agent
 from fastrl.envs.models import Arms, Mdp
 from fastrl.errors import StudyError
-from fastrl.schema import Formula, Shape, brief
+from fastrl.schema import Formula, Shape, brief, schedules_of
 
 
 class Scheduled(NamedTuple):
@@ -30,7 +30,7 @@ _CONSTANT = Scheduled(0, 1, False)
 
 def split_inputs(agent: Agent, model: Arms | Mdp) -> tuple[tuple[Any, ...], list[float]]:
     """What is common is the class, the ceiling, and each input as (name, type, value); a float has no value there."""
-    schedules = agent.schedules()
+    schedules = schedules_of(agent)
     common: list[Any] = [agent.variant(model), agent.ceiling(model)]
     numbers: list[float] = []
     for name, value in agent.inputs(model).items():

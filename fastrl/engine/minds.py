@@ -18,7 +18,7 @@ from fastrl.errors import StudyError
 from fastrl.lanes.layout import Alias, Field, Group, Path, shared
 from fastrl.lanes.streams import stream
 from fastrl.lanes.symbolic import Place
-from fastrl.schema import Schedule
+from fastrl.schema import Schedule, schedules_of
 
 _COLUMN = Field(place="column")
 _FROM_ENV = ("states", "actions", "ragged", "gamma", "episode_ends")
@@ -40,7 +40,7 @@ def mind(agent: Agent, model: Arms | Mdp, env: Group, most_steps: int) -> tuple[
         if kind is float:
             own[name] = _COLUMN
         elif kind is Scheduled:
-            own[name] = _rate(value, agent.schedules()[name], cls, model)
+            own[name] = _rate(value, schedules_of(agent)[name], cls, model)
         elif kind is Array:
             own |= _array(name, as_array(agent, name, values[name]))
         elif name in cls.lookbacks:

@@ -2,7 +2,7 @@
 
 from fastrl.schema.axes import Axis
 from fastrl.schema.formula import Formula, Shape, evaluate
-from fastrl.schema.formulaic import Formulaic
+from fastrl.schema.formulaic import Formulaic, schedules_of
 from fastrl.schema.messages import brief, suggestion
 from fastrl.schema.parameter import Parameter
 from fastrl.schema.spec import Spec
@@ -46,5 +46,6 @@ __all__ = [
     "Whole",
     "brief",
     "evaluate",
+    "schedules_of",
     "suggestion",
 ]

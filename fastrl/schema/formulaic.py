@@ -24,12 +24,6 @@ class Formulaic(Spec):
         self.__dict__["vars"] = {name: self._read_var(name, value) for name, value in (vars or {}).items()}
         self._check_names()
 
-    @classmethod
-    @cache
-    def schedules(cls) -> Mapping[str, Schedule]:
-        """Of the parameters that may be formulas."""
-        return {name: parameter.schedule for name, parameter in cls.parameters().items() if parameter.schedule}
-
     @property
     def axes(self) -> dict[str, Axis]:
         return super().axes | {name: value for name, value in self.vars.items() if isinstance(value, Axis)}
@@ -65,3 +59,13 @@ class Formulaic(Spec):
             for value in point.__dict__.values():
                 if isinstance(value, Formula):
                     value.bind(bound)  # refuses, say, 1 / k at k = 0
+
+
+def schedules_of(spec: Formulaic) -> Mapping[str, Schedule]:
+    """Of the parameters that may be formulas. Not a method, which would take a name from users' agents."""
+    return _schedules(type(spec))  # type: ignore[arg-type]
+
+
+@cache
+def _schedules(cls: type[Formulaic]) -> Mapping[str, Schedule]:
+    return {name: parameter.schedule for name, parameter in cls.parameters().items() if parameter.schedule}

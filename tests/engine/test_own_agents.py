@@ -208,6 +208,11 @@ def test_a_function_that_calls_itself_or_a_row_that_a_loop_changes_is_refused():
     assert "in a Table" in complaint(bandit(learn="w = me.q\nfor k in range(3):\n    w = w * r\nme.q = w"))
 
 
+def test_an_agent_may_name_a_table_schedules():
+    plain = run(bandit()())
+    assert_frame_equal(run(bandit(more='schedules = Table("actions")')()), plain, check_exact=True)
+
+
 def test_a_parameter_needs_a_type():
     with pytest.raises(StudyError, match="width needs a type to be a parameter"):
         bandit(more="width = 2")(width=[1, 2])

@@ -6,6 +6,7 @@ import dis
 import hashlib
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -24,6 +25,7 @@ _SOURCE = hashlib.sha256(
 ).hexdigest()
 _PLAIN = (str, int, float, type(None), complex, bytes, range, slice, np.generic)
 _WRAPPED = ("__func__", "py_func", "fget", "func")
+_compared_parts = attrgetter(*(field.name for field in dataclasses.fields(Field) if field.compare))
 
 
 def fingerprint(value: Any) -> str:
@@ -53,7 +55,7 @@ class Survey:
 
     def _visit(self, x: Any) -> None:
         if type(x) is Field:  # most of a program, and a sweep over envs has a program for each
-            self.words += _field_words(x.dims, x.dtype, x.place, x.lengths, x.kept)
+            self.words += _field_words(*_compared_parts(x))
         elif isinstance(x, _PLAIN):
             self.words.append(repr(x))
         elif isinstance(x, (FunctionType, type)):

@@ -43,7 +43,8 @@ def tasks(design: Design, settings: Sequence[int], trials: range, threads: int, 
         members, columns = batches[setting.problem, type(setting.agent), precision(setting), common]
         members.append(number)
         columns += numbers  # end to end, since a list for each setting would keep the garbage collector busy
-    for agent in {key[1]: design.settings[members[0]].agent for key, (members, _) in batches.items()}.values():
+    leaders = (design.settings[members[0]].agent for members, _ in batches.values())
+    for agent in {type(agent): agent for agent in leaders}.values():  # once for each class
         agent.runnable()
     # With enough batches, each thread can take whole ones.
     share = math.ceil(threads / max(len(batches), 1))

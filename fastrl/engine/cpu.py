@@ -27,4 +27,4 @@ def launch(program: Program, width: int, trials: int, values: dict[Path, Any], p
     kernel, block, budget = native_kernel(program, width), 0, budgets()
     while progress[0] < blocks:
         block = kernel(header, address, block, 0, next(budget))
-        pulse(min(progress[0] + min(max(progress[1], 0) / program.horizon, 1), blocks) / blocks)
+        pulse((progress[0] + min(max(progress[1], 0) / program.horizon, 1)) / blocks)

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastrl.envs.models import Flags, Integers
 
-WHOLE_UP_TO = 128  # states; smaller problems are not worth importing SciPy for
+_WHOLE_UP_TO = 128  # states; smaller problems are not worth importing SciPy for
 _SMALLEST_CUT = 32  # a part of up to this many states is removed whole
 
 
@@ -28,7 +28,7 @@ class Fronts:
 def dissect(present: Flags, sources: Integers, targets: Integers, budget: float) -> Fronts | None:
     """The fronts of these linked states, or None if removing them takes more multiplications than the budget."""
     left = np.flatnonzero(present)
-    if len(left) <= WHOLE_UP_TO:
+    if len(left) <= _WHOLE_UP_TO:
         return Fronts(np.ones(1, int), left, np.array([0, len(left)]), np.zeros(len(present), int))
     from scipy.sparse import csgraph, csr_array
 

@@ -28,7 +28,7 @@ def reached(env: Any, s: int, count: int) -> bool:
 def eliminate(env: Any, count: int) -> float:
     """The loss, once `evaluation.tabulate` has written down the policy's links."""
     file_links(env, count)
-    env.front_size[0], env.front_base[1], env.list_base[1] = FIRST_STATE, FIRST_STATE * PIECE, 0
+    env.front_size[0], env.front_base[1], env.list_base[1] = FIRST_STATE, FIRST_STATE * pitch_of(FIRST_STATE), 0
     env.matrix[COST] = env.matrix[LEAK] = env.matrix[DOOM] = 0.0
     env.front_base[0], depth = 0, 0
     for front in range(env.front_count + 1):  # the one more has a depth of 1, and so closes the rest

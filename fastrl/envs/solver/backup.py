@@ -47,7 +47,7 @@ class Backup:
 
     def sweep(self, v: Floats) -> Floats:
         """Each pair's value, given those of the next states."""
-        q = self.moves.dot(v).reshape(self.shape)
+        q = self.ahead(v)
         q += self.reward
         return q
 

@@ -12,7 +12,7 @@ from unittest import mock
 
 from bench.baselines.tabular import tables
 from bench.cases import CASES, LAKE, TESTBED, Q, jax, sweep
-from bench.scaling import Findings, seconds
+from bench.scaling import Findings, missed_any, seconds
 from fastrl import Study, StudyError
 from fastrl.engine.cuda.device import open_device
 
@@ -94,9 +94,7 @@ def main() -> int:
     except StudyError as error:
         parser.exit(1, f"{error}\n")
     for check in [checks[only]] if only else checks.values():
-        for line, met in check():
-            print("ok  " if met else "MISS", line, flush=True)
-            missed |= not met
+        missed |= missed_any(check())
     return int(missed)
 
 

@@ -32,6 +32,15 @@ def seconds(job: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def missed_any(findings: Findings) -> bool:
+    """Print each finding as it comes."""
+    missed = False
+    for line, met in findings:
+        print("ok  " if met else "MISS", line, flush=True)
+        missed |= not met
+    return missed
+
+
 def sets(*assignments: str) -> list[str]:
     return [f"--set={assignment}" for assignment in assignments]
 
@@ -178,9 +187,7 @@ def main() -> int:
     missed = False
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            for line, met in checks[name](Path(folder)):
-                print(f"{'ok  ' if met else 'MISS'} {line}", flush=True)
-                missed |= not met
+            missed |= missed_any(checks[name](Path(folder)))
     return missed
 
 

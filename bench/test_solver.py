@@ -6,10 +6,10 @@ QuantEcon runs policy iteration, its default and its only exact method here, in 
 import numpy as np
 import pytest
 
+from bench.cases import FIELD
 from fastrl import envs
 from fastrl.envs.solver import solve
 
-FIELD = "\n".join(["S" + "." * 99, *["." * 100] * 98, "." * 99 + "G"])
 CASES = {
     "solve_river": envs.RiverSwim(),
     "solve_lake_4": envs.FrozenLake(),
@@ -18,7 +18,7 @@ CASES = {
     "solve_garnet_30": envs.Garnet(),
     "solve_taxi": envs.Gymnasium(id="Taxi-v4"),
     "solve_garnet_1000": envs.Garnet(states=1000, actions=20),
-    "solve_grid_100": envs.Gridworld(map=FIELD),
+    "solve_grid_100": envs.Gridworld(map=FIELD["map"]),
 }
 SMALL = 128  # states; up to here QuantEcon is quicker on dense arrays, and a solve is too brief to time just once
 
@@ -76,5 +76,5 @@ def test_small_garnets(timed, contender):
 
 
 def test_undiscounted_grid(timed):
-    mdp = envs.Gridworld(map=FIELD, gamma=1).model
+    mdp = envs.Gridworld(map=FIELD["map"], gamma=1).model
     timed("solve_grid_100_gamma_1", "fastrl", lambda: solve(mdp), ceiling=1, rounds=3)

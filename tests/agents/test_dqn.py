@@ -26,6 +26,12 @@ def test_defaults_agree_with_the_reference(monkeypatch):
 
 
 def test_defaults_learn_the_default_gridworld():
+    trials = Study(env=envs.Gridworld(), agent=agents.DQN(), steps=10_000, trials=100).run().trials
+    assert (trials["status"] == "ok").all()
+    assert trials["policy_loss"].median() < 0.05 * abs(fastrl.solve(envs.Gridworld()).v[0])
+
+
+def test_nine_trials_in_ten_end_near_the_optimum():
     trials = Study(env=envs.Gridworld(), agent=agents.DQN(), steps=100_000, trials=100, checkpoints=1).run().trials
     assert (trials["status"] == "ok").all()
     share = (trials["policy_loss"] <= 0.05 * abs(fastrl.solve(envs.Gridworld()).v[0])).mean()

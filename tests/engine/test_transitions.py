@@ -12,7 +12,7 @@ weights = st.lists(st.integers(1, 4) | st.floats(1e-12, 1), min_size=1, max_size
 long_runs = st.integers(1, 3).map(lambda k: list(range(1, 1000 * k)))  # too long to give every pair as many slots
 
 
-@given(st.lists(weights | long_runs, min_size=1, max_size=4), st.integers(1, 3), st.data())
+@given(st.lists(weights | long_runs, min_size=1, max_size=8), st.integers(1, 3), st.data())
 def test_slots_add_up_to_each_probability(runs, actions, data):
     states, runs = len(runs), data.draw(st.permutations(runs * actions))
     first = np.cumsum([0, *map(len, runs)])
@@ -36,6 +36,7 @@ def test_slots_add_up_to_each_probability(runs, actions, data):
     for pair, run in enumerate(runs):
         slots = tables["first_slots"][pair], np.diff(tables["first_slots"])[pair]
         if tables["regular"]:
+            assert slots == (pair * tables["slots_each"], tables["slots_each"])
             s, a = divmod(pair, actions)
             slots = s * tables["slots_each"] * actions + a, tables["slots_each"], actions
         next_states, rows, chance = chances(*slots)

@@ -14,7 +14,7 @@ from bench.baselines.tabular import tables
 from bench.cases import CASES, LAKE, TESTBED, Q, jax, sweep
 from bench.scaling import Findings, missed_any, seconds
 from fastrl import Study, StudyError
-from fastrl.engine.cuda.device import open_device
+from fastrl.execution.cuda.device import open_device
 
 # The study, its floor in steps a second, and the JAX baseline's name.
 SPEEDS = {

@@ -1,12 +1,13 @@
 """A user's agents, whose indices and actions are guarded, beside the built-in ones of the same cost."""
 
+from pathlib import Path
+
 import pytest
 
 from bench.test_throughput import simulate
 from fastrl import Study, agents, envs
 from fastrl.agents import Exploration, MdpAgent, StepSize, Table, epsilon_greedy
 from fastrl.lanes import where
-from tests.test_docs import ROOT, blocks
 
 
 class OwnQLearning(MdpAgent):
@@ -27,7 +28,8 @@ class OwnQLearning(MdpAgent):
 
 def documented():
     namespace = {}
-    exec(blocks(ROOT / "docs" / "extending.md", "python")[0].partition("study = ")[0], namespace)
+    page = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
+    exec(page.partition("```python")[2].partition("study = ")[0], namespace)
     return namespace["Cautious"]
 
 

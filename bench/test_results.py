@@ -7,8 +7,9 @@ import pytest
 import fastrl
 from bench.calibration.pools import outcome_of
 from bench.calibration.studies import epsilon_alpha
-from fastrl.engine.outcome import TRIALS_SCHEMA
-from fastrl.results import MemoryRecords, Result
+from fastrl.metrics.catalogue import BUILT_IN
+from fastrl.results import Result
+from fastrl.store.memory import MemoryRecords
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ def test_ranking(timed):
     regret = random.normal(size=(len(settings), study.trials)) + np.linspace(0, 1, len(settings))[:, None]
     trials = pl.DataFrame({"setting": settings.repeat(study.trials), "regret": regret.ravel()})
     trials = trials.with_columns(
-        trial=pl.int_range(pl.len()) % study.trials, status=pl.lit("ok", TRIALS_SCHEMA["status"])
+        trial=pl.int_range(pl.len()) % study.trials, status=pl.lit("ok", BUILT_IN.trials_schema["status"])
     )
     records = MemoryRecords([outcome_of(settings, trials)])
     best = timed("rank_10000_settings", "fastrl", lambda: Result(study, records).best(), ceiling=1.0, rounds=3)

@@ -8,7 +8,7 @@ import pytest
 
 from bench.cases import FIELD
 from fastrl import envs
-from fastrl.envs.solver import solve
+from fastrl.solver import solve
 
 CASES = {
     "solve_taxi": envs.Gymnasium(id="Taxi-v4"),

@@ -7,7 +7,7 @@ import pytest
 
 from bench.baselines.tabular import tables
 from bench.cases import CASES
-from fastrl.envs.models import Mdp
+from fastrl.solver.mdp import Mdp
 
 
 def simulate(study):

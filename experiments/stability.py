@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from fastrl import Result, Study
-from fastrl.results.intervals import share_interval
+from fastrl.stats.intervals import share_interval
 
 FOLDER = Path(__file__).parent
 PAGE = FOLDER.parent / "docs" / "stability.md"

@@ -9,9 +9,10 @@ from fastrl.errors import StudyError
 if TYPE_CHECKING:
     from fastrl import agents, envs, lanes
     from fastrl.api import Study, load, solve
+    from fastrl.metrics import Metric
     from fastrl.results import Result
 
-__all__ = ["Result", "Study", "StudyError", "agents", "envs", "lanes", "load", "solve"]
+__all__ = ["Metric", "Result", "Study", "StudyError", "agents", "envs", "lanes", "load", "solve"]
 
 
 def __getattr__(name: str) -> Any:
@@ -19,7 +20,9 @@ def __getattr__(name: str) -> Any:
     if name in ("agents", "envs", "lanes"):
         return import_module(f"fastrl.{name}")
     if name in __all__:
-        return getattr(import_module("fastrl.results" if name == "Result" else "fastrl.api"), name)
+        return getattr(
+            import_module({"Result": "fastrl.results", "Metric": "fastrl.metrics"}.get(name, "fastrl.api")), name
+        )
     raise AttributeError(f"module 'fastrl' has no attribute {name!r}")
 
 

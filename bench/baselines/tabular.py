@@ -9,7 +9,7 @@ from numba import prange
 
 from bench.baselines.bandits import epsilon_greedy, inline
 from bench.baselines.plain_numba import argmax, jit
-from fastrl.envs.models import Mdp
+from fastrl.solver.mdp import Mdp
 
 EPSILON, ALPHA, GAMMA, LIMIT = 0.1, 0.1, 0.99, 200
 

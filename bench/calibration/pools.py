@@ -10,17 +10,26 @@ import numpy as np
 import polars as pl
 
 from fastrl import Study
-from fastrl.engine import simulate
-from fastrl.engine.outcome import TRIALS_SCHEMA, Outcome
-from fastrl.results import MemoryRecords, Result, tune
-from fastrl.results.pooling import merge_moments
+from fastrl.execution.racing import tune
+from fastrl.execution.runner import Runner
+from fastrl.kernel.outcome import Outcome
+from fastrl.metrics.catalogue import BUILT_IN
+from fastrl.results import Result
+from fastrl.store.memory import MemoryRecords
+from fastrl.store.pooling import merge_moments
+
+
+def simulate(study, settings, trials):
+    return Runner(study, None, None, "cpu", None, progress=False)([(settings, trials)])
 
 
 def outcome_of(settings, trials):
     """An outcome with these rows of `trials`, which hold some of its metrics, with no curves."""
-    missing = [pl.lit(None, dtype).alias(name) for name, dtype in TRIALS_SCHEMA.items() if name not in trials.columns]
+    missing = [
+        pl.lit(None, dtype).alias(name) for name, dtype in BUILT_IN.trials_schema.items() if name not in trials.columns
+    ]
     nothing = np.zeros((len(settings), 0, 0))
-    rows = trials.with_columns(missing).select(TRIALS_SCHEMA.names())
+    rows = trials.with_columns(missing).select(BUILT_IN.trials_schema.names())
     return Outcome(np.asarray(settings), rows, np.zeros(0, np.int64), (), nothing, nothing, nothing)
 
 
@@ -35,7 +44,7 @@ class Pool:
     def simulate(cls, study, size, metrics=None, paired=True):
         """With these metrics, or all that have values."""
         kept, moments = [], []
-        for outcome in simulate(study, range(len(study.settings)), range(size), progress=False):
+        for outcome in simulate(study, range(len(study.settings)), range(size)):
             kept.append(outcome.trials["setting", "trial", "status", *metrics] if metrics else outcome.trials)
             moments.append(outcome.moments())
         trials = pl.concat(kept).sort("setting", "trial").drop("setting", "trial").rechunk()
@@ -67,7 +76,7 @@ class Pool:
                 outcomes.extend(self._outcome(settings, draws, span) for settings, span in rectangles)
                 return MemoryRecords(outcomes)
 
-            yield tune(study, self.metric, grow)
+            yield Result(study, tune(study, self.metric, grow), self.metric)
 
     def only(self, metric):
         return Pool(self.study, self.trials["status", metric], self.curves, self.paired)

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtr
 
-from fastrl.engine import simulate
-from fastrl.results import scores
+from bench.calibration.pools import simulate
+from fastrl.metrics.catalogue import BUILT_IN
+from fastrl.stats import scores
 
 ROUNDING = 1e-6  # of a truth that is the same in every trial, summed in float32 or in another order
 
@@ -51,7 +52,7 @@ def curve_coverage(pool, trials, repetitions):
 
 
 def true_best(pool):
-    return scores.cost(pool.metric, pool.matrix(pool.metric).mean(axis=1)).argmin()
+    return scores.cost(BUILT_IN.better(pool.metric), pool.matrix(pool.metric).mean(axis=1)).argmin()
 
 
 def ties(pool, trials, repetitions):
@@ -68,7 +69,9 @@ def racing(pool, trials, repetitions):
     best, rows = true_best(pool), []
     for race, full in zip(pool.races(trials, repetitions), pool.results(trials, repetitions), strict=True):
         tied = race.best().filter("tied_with_best")["setting"]
-        winner = scores.cost(pool.metric, full.records.trials()[pool.metric].to_numpy().reshape(-1, trials).mean(1))
+        winner = scores.cost(
+            BUILT_IN.better(pool.metric), full.records.trials()[pool.metric].to_numpy().reshape(-1, trials).mean(1)
+        )
         rows.append((best not in tied, tied[0] == winner.argmin(), race.counts.mean()))
     lost, found, used = np.mean(rows, axis=0)
     return lost, found, trials / used
@@ -103,7 +106,7 @@ def confirming(study, trials, fresh, repetitions):
     for winner, wins in Counter(winners.tolist()).items():
         # As many trials again as this winner's confirmations, shared with no other, so that errors are independent.
         unused = range(first, first := first + wins * fresh)
-        outcomes = simulate(study.replace(seed=0, checkpoints=1), [winner], unused, progress=False)
+        outcomes = simulate(study.replace(seed=0, checkpoints=1), [winner], unused)
         truth[winners == winner] = sum(outcome.trials["regret"].sum() for outcome in outcomes) / len(unused)
     errors = confirmed / truth - 1
     return np.mean(own / truth - 1), errors.mean(), errors.std() * np.sqrt(2 / repetitions)

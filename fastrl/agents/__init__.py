@@ -4,10 +4,11 @@ from fastrl.agents import bandits, deep, tabular
 from fastrl.agents.bandits import *  # noqa: F403
 from fastrl.agents.base import Agent, BanditAgent, MdpAgent
 from fastrl.agents.deep import *  # noqa: F403
-from fastrl.agents.memory import Stream, Table, Variable
 from fastrl.agents.policies import epsilon_greedy, softmax
 from fastrl.agents.tabular import *  # noqa: F403
 from fastrl.agents.uniform import Random
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Stream, Table, Variable
 from fastrl.schema import (
     Count,
     Exploration,
@@ -40,6 +41,7 @@ __all__ = [
     "Temperature",
     "Variable",
     "Whole",
+    "compiled",
     "epsilon_greedy",
     "softmax",
 ]

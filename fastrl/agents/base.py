@@ -1,102 +1,130 @@
-"""What an agent is: sweepable parameters, declared memory, and static functions that run on lanes.
-
-In those functions `me` holds the parameters and the memory, and calls the other functions, as in `me.estimates(s)`.
-"""
+"""What an agent is: a component with sweepable parameters, which acts and learns."""
 
 import math
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from fastrl.agents import declarations
-from fastrl.agents.envelope import within_envelope
-from fastrl.envs.models import Arms, Mdp
+from fastrl.envs.models import Model
+from fastrl.envs.observations import NOTHING, STATE, Observation
 from fastrl.errors import StudyError
-from fastrl.lanes import Lanes
+from fastrl.lanes import Lanes, Row, Value
+from fastrl.lanes.components import Component, Hooks, check_functions, compiled, holds_for
+from fastrl.lanes.layout import Field
+from fastrl.lanes.memory import Entries, Input, Link, Random, Rows
 from fastrl.schema import Formulaic
 
 
-class Agent(Formulaic):
-    runs_on: ClassVar[tuple[type, ...]] = (Arms, Mdp)
+class Agent(Formulaic, Component, verified=True):
+    # What it can act on. Its functions take the arguments of the first.
+    observes: ClassVar[tuple[Observation, ...]] = (STATE, NOTHING)
     # The table whose entries an α's `n` counts.
     entries: ClassVar[tuple[str | int, ...]] = ("states", "actions")
-    # Whether a step changes the values of its own state only, which spares `policy_changes` a look at the others.
+    # Whether a step changes the values of its own state only, which spares the metrics a look at the others.
     learns_locally: ClassVar[bool] = False
     # Whole-number parameters that count steps back. Kernels get at most the run's length, so no table outgrows it.
     lookbacks: ClassVar[tuple[str, ...]] = ()
     # The most lanes worth running together.
     widest: ClassVar[int] = 64
-    # Kernel code of a user's own runs in float64, unless its class vouches that float32's range and digits will do.
+    # Code that is not verified runs in float64, unless its class says that float32's range and digits will do.
     allows_float32: ClassVar[bool] = False
 
-    def __init_subclass__(cls) -> None:
-        if not cls.__module__.startswith("fastrl."):
-            declarations.check_members(cls, {*dir(Agent), "given", "vars"} - declarations.HOOKS.keys())
+    states, actions = Link[int]("env", "states"), Link[int]("env", "actions")
+    horizon, episode = Link[int]("horizon"), Link[Lanes]("episode")
+    random = Random()
 
-    def __init__(self, /, **given: Any) -> None:
-        for name in given.keys() - self.parameters().keys():
-            if any(name in vars(cls) for cls in declarations.users_classes(type(self))) and name != "label":
-                raise StudyError(f"{type(self).__name__}.{name} needs a type to be a parameter, as in `c: Number = 2`")
-        super().__init__(**given)
+    _role = "agent"
+    _ragged, _choices = Input[bool](), Link[Entries]("env", "choices")
 
     def inputs(self, model: Any) -> dict[str, Any]:
-        """What `me` holds besides memory: the parameters, unless a subclass derives others from them or the model.
-
-        A float may differ from lane to lane. An int or an array is shared by the lanes that run together. Anything
-        else, such as a bool, is fixed when the kernel compiles.
-        """
+        """What `me` holds besides memory: the parameters, unless a subclass derives others from them or the model."""
         return self.values()
 
-    def variant(self, model: Any) -> type["Agent"]:
+    def variant(self, model: Model) -> type["Agent"]:
         """The class whose memory and functions this point runs with."""
         return type(self)
-
-    def fits_float32(self, arms: Arms, steps: int) -> bool:
-        """Whether float32 gives float64's results, on a bandit that is itself fit for it."""
-        cls: type = type(self)
-        vouched_for = self.allows_float32 or not declarations.has_users_kernel_code(cls)
-        return vouched_for and within_envelope(self, arms, steps)
 
     def ceiling(self, model: Any) -> float:
         """The error in a value beyond which a trial counts as diverged."""
         return math.inf
 
     def step_cost(self, model: Any) -> int:
-        """Roughly how many plain steps one of its steps costs. It only sizes the chunks of work."""
+        """Roughly how many plain steps one of its steps costs. It only sizes the tasks."""
         return 1 + model.actions // 16
 
-    def suit(self, model: Arms | Mdp) -> None:
+    def suit(self, model: Model) -> None:
         """Raise `StudyError` if this point cannot run on that model."""
-        if not isinstance(model, self.runs_on):
-            ours, theirs, example = (
-                ("bandits", "an MDP", "q_learning")
-                if isinstance(model, Mdp)
-                else ("MDPs", "a bandit", "epsilon_greedy")
-            )
-            raise StudyError(f"{self.name} is an agent for {ours}, but the env is {theirs}; try {example}")
         self.inputs(model)
 
     def runnable(self) -> None:
         """Raise `StudyError` if the class lacks what a kernel needs."""
-        declarations.check_functions(type(self), isinstance(self, BanditAgent))
+        check_functions(type(self), {"act": "the action"})
 
-    @staticmethod
-    def start(me: Any) -> None:
+    @compiled
+    def start(me) -> None:
         """Prepare a trial. All memory is zero beforehand."""
 
-    @staticmethod
-    def action_count(me: Any, s: Lanes) -> Any:
-        if me.ragged:
-            return me.choices[s]
+    @compiled
+    def action_count(me, s: Value) -> Lanes | int:
+        if me._ragged:
+            return me._choices[s]
         return me.actions
 
+    def _learns_locally(self) -> bool:
+        return self.learns_locally and holds_for(type(self), "learns_locally")
 
-class BanditAgent(Agent):
+    @classmethod
+    def _hooks(cls) -> Hooks:
+        seen = cls.observes[0]
+        return {"start": (), "act": seen.for_acting, "learn": seen.for_learning} | dict.fromkeys(
+            ("estimates", "preferences"), seen.for_acting
+        )
+
+    @classmethod
+    def _complete(cls, entries: dict[str, Any]) -> None:
+        for name, entry in entries.items():
+            if entries["_ragged"] and isinstance(entry, Field) and entry.dims[-2:] == ("states", "actions"):
+                entries[name] = replace(entry, lengths="_choices")
+        dims = ("states", "actions") if cls.observes[0].for_acting else ("actions",)
+        if "q" in entries and "estimates" not in entries:
+            if getattr(entries["q"], "dims", ()) != dims:
+                written = ", ".join(f'"{name}"' for name in dims)
+                raise StudyError(
+                    f"the metrics read {cls.__name__}.q as a Table({written}); rename it, or define estimates"
+                )
+            entries["estimates"] = _row_of_q if len(dims) == 2 else _whole_q
+        if "estimates" in entries:
+            entries.setdefault("preferences", entries["estimates"])
+        entries["_observation"] = cls.observes[0].for_acting, cls.observes[0].for_learning
+
+
+class BanditAgent(Agent, verified=True):
     """Define `act(me)`, `learn(me, a, r)` and perhaps `start(me)`. Metrics read `estimates(me)`, or the table `q`."""
 
-    runs_on = (Arms,)
+    observes = (NOTHING,)
     entries = ("actions",)
 
 
-class MdpAgent(Agent):
+class MdpAgent(Agent, verified=True):
     """Define `act(me, s)`, `learn(me, s, a, r, s2, done)` and perhaps `start(me)` and `estimates(me, s)`."""
 
-    runs_on = (Mdp,)
+    observes = (STATE,)
+
+    gamma = Input[Lanes]()
+    episode_ends = Link[Lanes]("env", "episode_ends")
+
+    if TYPE_CHECKING:
+
+        def estimates(me, s: Lanes) -> Row:
+            """By default `me.q[s]`."""
+
+
+class _WithQ(Protocol):
+    q: Rows
+
+
+def _whole_q(me: _WithQ) -> Row:
+    return me.q
+
+
+def _row_of_q(me: _WithQ, s: Lanes) -> Row:
+    return me.q[s]

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator
 
+from fastrl.arrays import Floats
 from fastrl.envs.limits import MAX_REWARD
-from fastrl.envs.models import Arms, Floats, Mdp
+from fastrl.envs.models import Arms, Model
 from fastrl.errors import StudyError
 from fastrl.schema import Bounds, brief, suggestion
 
@@ -25,12 +26,11 @@ def _read(q0: Any) -> float | dict[str, list[float]]:
 InitialValues = Annotated[Any, BeforeValidator(_read)]
 
 
-def initial_values(q0: float | Mapping[str, list[float]], model: Arms | Mdp) -> float | Floats:
+def initial_values(q0: float | Mapping[str, list[float]], model: Model) -> float | Floats:
     """The number itself, or a table the shape of the agent's."""
     if isinstance(q0, float):
         return q0
-    labels, choices = (model.state_labels, model.choices) if isinstance(model, Mdp) else ((0,), [model.actions])
-    numbers = {str(label): s for s, label in enumerate(labels)}
+    numbers, choices = {str(label): s for s, label in enumerate(model.state_labels)}, model.choices
     table = np.zeros((model.states, model.actions))
     for state, row in q0.items():
         if state not in numbers:
@@ -38,4 +38,4 @@ def initial_values(q0: float | Mapping[str, list[float]], model: Arms | Mdp) -> 
         if len(row) != choices[numbers[state]]:
             raise StudyError(f"q0 gives state {state} {len(row)} values, but it has {choices[numbers[state]]} actions")
         table[numbers[state], : len(row)] = row
-    return table if isinstance(model, Mdp) else table[0]
+    return table[0] if isinstance(model, Arms) else table

@@ -1,14 +1,13 @@
 """The baseline that learns nothing."""
 
-from typing import Any
-
 from fastrl.agents.base import Agent
 from fastrl.lanes import Lanes
+from fastrl.lanes.components import compiled
 
 
-class Random(Agent):
+class Random(Agent, verified=True):
     kind = "random"
 
-    @staticmethod
-    def act(me: Any, s: Lanes) -> Lanes:
+    @compiled
+    def act(me, s: Lanes) -> Lanes:
         return me.random.below(me.action_count(s))

@@ -181,7 +181,7 @@ def _is_stored(source: Path, overrides: list[str] | None) -> bool:
 
 @contextmanager
 def _executor(scheduler: str | None, out: Path | None) -> Iterator[Any]:
-    from fastrl.engine.cluster import connect
+    from fastrl.execution.cluster import connect
 
     try:
         with connect(scheduler) if scheduler else nullcontext() as client:
@@ -192,7 +192,7 @@ def _executor(scheduler: str | None, out: Path | None) -> Iterator[Any]:
 
 
 def _check_before_running(design: "Design", metric: str | None, out: Path | None, report: Path | None) -> None:
-    from fastrl.api.checks import check_ranking
+    from fastrl.execution.preflight import check_ranking
 
     check_ranking(design, metric, out and out.expanduser())
     if report:
@@ -201,7 +201,7 @@ def _check_before_running(design: "Design", metric: str | None, out: Path | None
 
 def _check_report(report: Path, stored: Path | None) -> None:
     from fastrl.results.report import check_report_path
-    from fastrl.results.store.folder import OWN_NAMES
+    from fastrl.store.folder import OWN_NAMES
 
     check_report_path(report)
     if stored:

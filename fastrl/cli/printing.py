@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from fastrl import agents, envs, metrics
-from fastrl.envs.models import Mdp
-from fastrl.envs.solver.horizon import start_value
-from fastrl.results.grid import Grid
-from fastrl.results.layout import paragraph, table, width
+from fastrl import agents, envs
+from fastrl.metrics.catalogue import BUILT_IN
 from fastrl.results.phrases import extent
+from fastrl.results.terminal import paragraph, table, width
 from fastrl.schema import Spec, brief
+from fastrl.solver.horizon import start_value
+from fastrl.solver.mdp import Mdp
+from fastrl.stats.grid import Grid
 from fastrl.study import Design
 from fastrl.study.room import in_bytes
 
 if TYPE_CHECKING:
-    from fastrl.api.forecast import Forecast
+    from fastrl.execution.forecast import Forecast
 
 _ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
 _TIME_UNITS = (("days", 86_400), ("hours", 3_600), ("minutes", 60))
@@ -74,10 +75,8 @@ def catalogue() -> None:
             _entry(kind.kind, _defaults(kind))
         print()
     print("Metrics")
-    for better in dict.fromkeys(metrics.BETTER.values()):
-        _entry(
-            f"{better} is better", ", ".join(name for name in metrics.TRIAL_METRICS if metrics.better(name) == better)
-        )
+    for better in dict.fromkeys(map(BUILT_IN.better, BUILT_IN.of_trials)):
+        _entry(f"{better} is better", ", ".join(name for name in BUILT_IN.of_trials if BUILT_IN.better(name) == better))
 
 
 def _entry(name: str, text: str) -> None:

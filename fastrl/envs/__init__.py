@@ -1,14 +1,17 @@
-"""The environments: bandits and finite MDPs, each with its exact solution."""
+"""The environments: bandits and finite MDPs with their exact solutions, and the classes for writing your own."""
 
-from fastrl.envs.bandit import Bandit
+from fastrl.envs.bandits.bandit import Bandit
+from fastrl.envs.bandits.empirical import EmpiricalBandit
+from fastrl.envs.bandits.rewards import Rewards
+from fastrl.envs.bandits.simulator import BanditSimulator
 from fastrl.envs.base import Env, MdpEnv
-from fastrl.envs.chains import MaximizationBias, RiverSwim
-from fastrl.envs.empirical import EmpiricalBandit
-from fastrl.envs.garnet import Garnet
-from fastrl.envs.grids import CliffWalking, DynaMaze, FrozenLake, Gridworld, NoisyGrid, WindyGridworld
-from fastrl.envs.gym import Gymnasium
+from fastrl.envs.control.simulator import Simulator
 from fastrl.envs.labelled import Solved, solved
-from fastrl.envs.table import Table
+from fastrl.envs.mdps.chains import MaximizationBias, RiverSwim
+from fastrl.envs.mdps.garnet import Garnet
+from fastrl.envs.mdps.grids import CliffWalking, DynaMaze, FrozenLake, Gridworld, NoisyGrid, WindyGridworld
+from fastrl.envs.mdps.gym import Gymnasium
+from fastrl.envs.mdps.table import Table
 
 KINDS: dict[str, type[Env]] = {
     env.kind: env
@@ -21,6 +24,7 @@ KINDS: dict[str, type[Env]] = {
 __all__ = [
     "KINDS",
     "Bandit",
+    "BanditSimulator",
     "CliffWalking",
     "DynaMaze",
     "EmpiricalBandit",
@@ -32,7 +36,9 @@ __all__ = [
     "MaximizationBias",
     "MdpEnv",
     "NoisyGrid",
+    "Rewards",
     "RiverSwim",
+    "Simulator",
     "Solved",
     "Table",
     "WindyGridworld",

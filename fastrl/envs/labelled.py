@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastrl.arrays import Flags, Floats, Label
 from fastrl.envs.base import Env
-from fastrl.envs.models import Flags, Floats, Label, Mdp
+from fastrl.solver.mdp import Mdp
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,14 @@
-"""What every environment reduces to: the arms of a bandit, or the tables of an MDP."""
+"""What Python knows of a problem: the arms of a bandit, the tables of an MDP, or just the sizes of a simulator."""
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
-Label = int | str
+from fastrl.arrays import Floats, Integers, Label
+from fastrl.envs.bandits.rewards import Rewards
+from fastrl.solver.mdp import Mdp
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,11 +16,11 @@ class Arms:
     """A bandit. A trial's means are `means`, or are drawn from `prior`, or come from `observations`."""
 
     labels: tuple[Label, ...]
-    rewards: Literal["gaussian", "bernoulli", "uniform", "exponential", "poisson", "student_t", "empirical"]
-    means: Floats | None
-    prior: tuple[Literal["normal", "uniform"], float, float] | None
-    sds: Floats | None  # [arm]; None where the mean fixes the spread
-    reward_range: tuple[float, float] | None  # None where rewards are unbounded
+    distribution: Rewards
+    means: Floats | None = None
+    prior: tuple[Literal["normal", "uniform"], float, float] | None = None
+    sds: Floats | None = None  # [arm]; None where the mean fixes the spread
+    reward_range: tuple[float, float] | None = None  # None where rewards are unbounded
     df: float = 0.0  # of student_t rewards
     drift: float = 0.0
     reversion: float = 0.0
@@ -29,52 +28,67 @@ class Arms:
     observations: tuple[Floats, ...] = ()  # each arm's rewards, if empirical
     bootstrap: bool = False
 
+    states = 1
+    state_labels = (0,)
+    is_ragged = False
+
     @property
-    def states(self) -> int:
-        return 1
+    def rewards(self) -> str:
+        return self.distribution.kind_name()
 
     @property
     def actions(self) -> int:
         return len(self.labels)
 
+    @property
+    def action_labels(self) -> tuple[Label, ...]:
+        return self.labels
+
+    @cached_property
+    def choices(self) -> Integers:
+        return np.array([self.actions])
+
 
 @dataclass(frozen=True, eq=False)
-class Mdp:
-    """A finite MDP as a list of outcomes, sorted by state and action, each with a positive probability.
+class SimulatedArms(Arms):
+    """A bandit that only its code can tell more about."""
 
-    State s has the actions 0 to `choices[s] - 1`, at least one. The outcomes of (s, a) are the entries from
-    `first[s * actions + a]` up to the next `first`. A wall or terminal state's actions end the episode and pay 0.
-    """
+    has_means: bool = False
 
-    state_labels: tuple[Label, ...]
-    action_labels: tuple[Label, ...]
-    action_ids: Integers  # [state, action]: an index into action_labels, or -1 past the state's choices
-    choices: Integers  # [state]
-    first: Integers  # [state * actions + action], and one more
-    probability: Floats  # [outcome], like the next four
-    next_state: Integers
-    reward: Floats
-    reward_sd: Floats  # of Gaussian noise on the reward
-    done: Flags
-    start: Floats  # [state]
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """A problem with states, of which only its code can tell more."""
+
+    states: int
+    actions: int
     gamma: float
     limit: int | None
-    grid: tuple[str, ...] | None = None  # the map's rows, where states are its cells
+
+    grid = None
+    is_ragged = False
 
     @property
-    def states(self) -> int:
-        return len(self.choices)
+    def state_labels(self) -> range:
+        return range(self.states)
 
     @property
-    def actions(self) -> int:
-        return self.action_ids.shape[1]
+    def action_labels(self) -> range:
+        return range(self.actions)
+
+    @cached_property
+    def choices(self) -> Integers:
+        return np.full(self.states, self.actions)
 
 
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """The exact solution of an `Mdp`, in its numbering. Past a state's choices, `q` is NaN and `gap` is 0."""
+WithStates: TypeAlias = Mdp | Simulation
+Model: TypeAlias = Arms | WithStates
 
-    q: Floats  # [state, action]
-    v: Floats  # [state]
-    gap: Floats  # v - q, exactly 0 for each optimal action
-    reachable: Flags  # [state]: whether an agent can ever have to act there
+
+def is_simulated(model: Model) -> bool:
+    return isinstance(model, Simulation | SimulatedArms)
+
+
+def is_solved(model: Model) -> bool:
+    """Whether the true value of each action is known."""
+    return model.has_means if isinstance(model, SimulatedArms) else not isinstance(model, Simulation)

@@ -33,7 +33,7 @@ class _FreshLoad(ir.LoadInstr):
 def abandon_if(condition: Lanes, status: Lanes | int) -> None:
     note(MAY_ABANDON)
     emit = builder()
-    if emit.function.args:  # a rehearsal's has none
+    if emit.function.args:  # a dry run's has none
         with emit.if_then(anyof(condition).value, likely=False):
             emit.ret(convert(status, "int32").value)
 

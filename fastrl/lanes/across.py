@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 from llvmlite import ir
 
 from fastrl.lanes.symbolic import arrive, builder, intrinsic, merge, primitive
-from fastrl.lanes.values import Lanes, convert, lift, mangled, shuffle
+from fastrl.lanes.values import Lanes, Value, convert, lift, mangled, shuffle
 
 T = TypeVar("T")
 
 
 @primitive
-def anyof(condition: Any) -> Lanes:
+def anyof(condition: Value) -> Lanes:
     """Whether the condition holds in some lane. Unlike the condition itself, this can steer an `if` or `while`."""
     condition = convert(condition, "bool")
     if condition.vector is None:
@@ -23,10 +23,24 @@ def anyof(condition: Any) -> Lanes:
 
 
 @primitive
-def pick(x: Any, lane: Any = 0) -> Any:
+def pick(x: Value, lane: Value = 0) -> Any:
     """One lane of a value, as a single number: in kernel code, a plain int, float or bool."""
     x = lift(x)
     return Lanes(builder().extract_element(x.value, lift(lane).value), x.dtype, None) if x.vector else x
+
+
+@primitive
+def lane_mask(condition: Lanes) -> Lanes:
+    """A single whole number, whose bit k says whether the condition holds in lane k."""
+    assert condition.vector
+    bits, word = builder().bitcast(condition.value, ir.IntType(condition.vector.width)), ir.IntType(64)
+    return Lanes(builder().zext(bits, word), "int64", None)
+
+
+@primitive
+def lowest_lane(mask: Lanes) -> Lanes:
+    """Of a mask that is not 0."""
+    return mask.like(builder().cttz(mask.value, ir.IntType(1)(1)))
 
 
 @primitive

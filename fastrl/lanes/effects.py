@@ -1,4 +1,4 @@
-"""What kernel code does besides giving a value, noted as it compiles: it draws, leaves or changes a table."""
+"""What the compiler keeps track of besides values: the side effects of code, and whose code it is."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ JOINT_DRAW = "a draw that advances every lane's stream"
 MAY_ABANDON = "a way out of the kernel"
 
 _noted: ContextVar[set[Hashable] | None] = ContextVar("effects", default=None)
+_checked: ContextVar[str | None] = ContextVar("checked", default=None)
 
 
 def note(*effects: Hashable) -> None:
@@ -25,3 +26,17 @@ def noting() -> Iterator[set[Hashable]]:
     finally:
         _noted.reset(token)
         note(*effects)
+
+
+def checked_component() -> str | None:
+    """The name of the component whose code is being compiled, if that code gets checks at run time."""
+    return _checked.get()
+
+
+@contextmanager
+def checking(component: str | None) -> Iterator[None]:
+    token = _checked.set(component)
+    try:
+        yield
+    finally:
+        _checked.reset(token)

@@ -4,27 +4,31 @@ from collections.abc import Callable
 from dataclasses import replace
 from difflib import get_close_matches
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 
 from fastrl.lanes.access import Pointer
+from fastrl.lanes.effects import checked_component, checking
 from fastrl.lanes.layout import Field, Group, Layout, Path
 from fastrl.lanes.symbolic import KernelError, Symbolic, builder, emitter, fence, primitive
 from fastrl.lanes.tables import TableView
-from fastrl.lanes.values import Lanes, Vector, convert, lift, where
+from fastrl.lanes.values import Lanes, Value, Vector, convert, lift, where
+
+Me = TypeVar("Me")  # a frame, which a type checker knows by the class of its component
 
 
 class Cursor(Symbolic):
-    """Which lanes of which block a frame looks at."""
+    """Which lanes of which vector a frame looks at."""
 
     layout: Layout
     header: ir.Value
     arena: ir.Value
-    block: Lanes
-    crew: Lanes  # which of the arena's crews
+    number: Lanes  # of the vector, among those of its task
+    thread: Lanes  # which of those that share the arena
     lane: Lanes  # the arena's first lane in view
     vector: Vector | None  # None when the view is of one lane, as plain numbers
+    is_alone: bool  # whether this lane runs while the others wait, and so must not draw along with them
 
     def slot(self, path: Path) -> Pointer:
         return Pointer(self.header, "int64", "header") + self.layout.slots[path]
@@ -42,7 +46,11 @@ class Cursor(Symbolic):
         return Pointer(address, self.layout.storage(field).name, ".".join(path))
 
     def view(self, path: Path) -> TableView:
-        return TableView(self, path, ())
+        is_streams = getattr(self.layout.entries[path[:-1]].frame, "is_stream", False)
+        return self._view_type(path)(self, path, (), None if is_streams else checked_component())
+
+    def _view_type(self, path: Path) -> type[TableView]:
+        return TableView
 
     def read(self, path: Path) -> Any:
         path = self.layout.resolve(path)
@@ -60,9 +68,10 @@ class Cursor(Symbolic):
         return entry
 
     def report(self, fault: int, condition: Lanes) -> None:
-        """Set the root group's `fault`, in the lanes where the condition holds."""
+        """Set the root's `fault` where the condition holds. A lane keeps its first, which may cause others."""
         root = Frame(self, ())
-        root.fault = where(condition, fault, root.fault)
+        with checking(None):
+            root.fault = where(condition, where(root.fault == 0, fault, root.fault), root.fault)
 
 
 class Frame(Symbolic):
@@ -81,17 +90,18 @@ class Frame(Symbolic):
             return super().__setattr__(name, value)
         path = self._find(name)
         entry = self._cursor.layout.entries[path]
-        outside = isinstance(entry, Field) and entry.place in ("shared", "column")
+        outside = isinstance(entry, Field) and (entry.is_input or entry.place in ("shared", "column"))
         if not isinstance(entry, Field) or (outside and self._path):
-            raise KernelError(f"{name} cannot be changed. Declare a Variable() in the class for what an agent keeps")
+            raise KernelError(f"{name} cannot be changed. Declare a Variable() in the class for what a trial keeps")
         self._cursor.view(path)[()] = value
 
     def _find(self, name: str) -> Path:
-        names = self._cursor.layout.entries[self._path].entries
-        if name not in names:
-            hint = "".join(f"Did you mean {close}? " for close in get_close_matches(name, names, 1))
+        layout = self._cursor.layout
+        names = layout.entries[self._path].entries
+        if layout.resolve((*self._path, name)) not in layout.entries:
+            hint = "".join(f"Did you mean {close}? " for close in get_close_matches(name, names.keys() - {name}, 1))
             raise KernelError(
-                f"there is no {name!r} here. {hint}What an agent keeps is declared in its class, as "
+                f"there is no {name!r} here. {hint}What a trial keeps is declared in the class, as "
                 f'`{name} = Variable()` or `{name} = Table("actions")`; a helper there needs @staticmethod'
             )
         return (*self._path, name)
@@ -102,58 +112,87 @@ class Method(Symbolic):
     frame: Frame
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return emitter().call(self.function, self.frame, *arguments, **keywords)
+        path = self.frame._path
+        is_checked = self.frame._cursor.layout.entries.get((*path, "_checked"))
+        with checking(path[0] if is_checked else None):
+            return emitter().call(self.function, self.frame, *arguments, **keywords)
+
+
+def cursor_of(me: object) -> Cursor:
+    return cast(Frame, me)._cursor
+
+
+def has(me: object, name: str) -> bool:
+    frame = cast(Frame, me)
+    return (*frame._path, name) in frame._cursor.layout.entries
+
+
+def _moved(me: Me, **changes: Any) -> Me:
+    frame = cast(Frame, me)
+    return cast(Me, type(frame)(replace(frame._cursor, **changes), frame._path))
 
 
 @primitive
-def one_lane(frame: Frame, lane: Any) -> Frame:
+def one_lane(me: Me, lane: Value) -> Me:
     """The same frame for just one of its lanes, whose values are then plain numbers."""
-    cursor = frame._cursor
-    return type(frame)(replace(cursor, lane=cursor.lane + lane, vector=None), frame._path)
+    return _moved(me, lane=cursor_of(me).lane + lane, vector=None)
 
 
 @primitive
-def lane_count(frame: Frame) -> int:
-    vector = frame._cursor.vector
+def alone(me: Me, lane: Value) -> Me:
+    """The same frame as a vector of one lane, in which code means just what it does in all of them."""
+    cursor = cursor_of(me)
+    return _moved(me, lane=cursor.lane + lane, vector=cursor.layout.vector._replace(width=1), is_alone=True)
+
+
+@primitive
+def lane_count(me: object) -> int:
+    vector = cursor_of(me).vector
     return vector.width if vector else 1
 
 
 @primitive
-def part_count(frame: Frame) -> int:
+def part_count(me: object) -> int:
     """Into how many parts `part_of` cuts a frame. Work on many values at once spills registers less in parts."""
-    return 2 if lane_count(frame) >= 16 else 1
+    return 2 if lane_count(me) >= 16 else 1
 
 
 @primitive
-def part_of(frame: Frame, number: Any) -> Frame:
-    cursor = frame._cursor
-    if cursor.vector is None or part_count(frame) == 1:
-        return frame
-    vector = cursor.vector._replace(width=cursor.vector.width // part_count(frame))
-    return type(frame)(replace(cursor, lane=cursor.lane + number * vector.width, vector=vector), frame._path)
+def part_of(me: Me, number: Value) -> Me:
+    cursor = cursor_of(me)
+    if cursor.vector is None or part_count(me) == 1:
+        return me
+    vector = cursor.vector._replace(width=cursor.vector.width // part_count(me))
+    return _moved(me, lane=cursor.lane + number * vector.width, vector=vector)
 
 
 @primitive
-def reload(frame: Frame) -> None:
+def reload(me: object) -> None:
     """Leave a wide frame's values in memory between steps; a narrow one's do fit in registers."""
-    if frame._cursor.layout.vector.width > 1:
+    if cursor_of(me).layout.vector.width > 1:
         fence()
 
 
 @primitive
-def block_number(frame: Frame) -> Lanes:
-    return frame._cursor.block
+def vector_number(me: object) -> Lanes:
+    return cursor_of(me).number
 
 
 @primitive
-def as_lanes(frame: Frame, x: Any, dtype: str) -> Lanes:
+def as_lanes(me: object, x: Value, dtype: str) -> Lanes:
     """A value with one entry for each of the frame's lanes, even if it was a single number."""
-    return convert(x, dtype, frame._cursor.vector)
+    cursor = cursor_of(me)
+    return convert(x, cursor.layout.vector.real if dtype == "real" else dtype, cursor.vector)
 
 
 @primitive
-def move_to_block(frame: Frame, block: Lanes, zeroed_bytes: Lanes) -> Frame:
-    """The same frame for another block of trials, which takes over the arena."""
-    cursor = frame._cursor
-    Pointer(cursor.arena, "int32", "arena").clear(zeroed_bytes)
-    return type(frame)(replace(cursor, block=block), frame._path)
+def report(me: object, fault: int, condition: Lanes) -> None:
+    """Mark the trials in which the condition holds. The run stops, with a message, when their task ends."""
+    cursor_of(me).report(fault, condition)
+
+
+@primitive
+def move_to_vector(me: Me, number: Value, zeroed_bytes: Value) -> Me:
+    """The same frame for another vector of trials, which takes over the arena."""
+    Pointer(cursor_of(me).arena, "int32", "arena").clear(zeroed_bytes)
+    return _moved(me, number=number)

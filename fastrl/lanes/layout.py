@@ -1,6 +1,6 @@
 """Where a kernel's named values live, and the buffers that the host hands it.
 
-A kernel sees two buffers. The *arena* holds the state of one block of lanes, and starts as zeros. The *header* holds
+A kernel sees two buffers. The *arena* holds the state of one vector of lanes, and starts as zeros. The *header* holds
 an int64 for each value, array address and table offset that is known only at run time.
 """
 
@@ -16,9 +16,9 @@ import numpy as np
 from fastrl.lanes.values import Vector
 
 Path = tuple[str, ...]
-# lane: in the arena, one for each trial. crew: in the arena, one for all the lanes that run together.
-# shared: given by the host, one for all. column: given by the host, an array with an entry for each trial.
-Place = Literal["lane", "crew", "shared", "column"]
+# lane: in the arena, one for each trial. common: in the arena, one for all the lanes that run together.
+# shared: given by the host, one for all. column: the host's array with an entry for each trial.
+Place = Literal["lane", "common", "shared", "column"]
 
 ALIGNMENT = 64
 
@@ -33,7 +33,11 @@ class Field:
     lengths: str | None = None  # the name of a table that gives each row's length, where rows are ragged
     # What the host gives. Compiled code does not depend on it.
     value: Any = dataclass_field(default=None, compare=False)
-    kept: bool = False  # whether a lane's table outlasts its block, in place of starting as zeros
+    kept: bool = False  # whether a lane's table outlasts its trial, in place of starting as zeros
+    is_input: bool = False  # whether a lane's number comes from its setting, and so is read-only
+    is_cold: bool = False  # whether it is used too rarely to be worth a GPU's registers
+    # Where the tables of several problems lie end to end: the name of the number that gives a lane's first row.
+    first_row: str | None = None
 
     @property
     def lane_by_lane(self) -> bool:
@@ -46,10 +50,6 @@ def shared(value: Any, *dims: str | int, lengths: str | None = None) -> Field:
     value = np.asarray(value)
     dtype = value.dtype.name if value.ndim else {"b": "bool", "f": "float64"}.get(value.dtype.kind, "int64")
     return Field(dims or (0, *value.shape[1:])[: value.ndim], dtype, "shared", lengths, value)
-
-
-def all_shared(**values: Any) -> dict[str, Field]:
-    return {name: shared(value) for name, value in values.items()}
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,9 @@ class Group:
 
     entries: Mapping[str, Any]
     frame: type | None = None
+    seeded_as: str | None = None  # a stream's name, if that is not its path
 
-    def walk(self, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    def walk(self, path: Path = ()) -> Iterator[tuple[Path, object]]:
         for name, entry in self.entries.items():
             yield (*path, name), entry
             if isinstance(entry, Group):
@@ -79,7 +80,7 @@ def pitch(entries: Any) -> Any:
 
 
 class Layout:
-    """A root group, laid out for `stride` lanes to an arena. On a CPU they run as one crew; on a GPU, one by one."""
+    """A root group, laid out for `stride` lanes to an arena. One CPU thread runs them all; a GPU thread runs one."""
 
     address_space = 0  # LLVM's number for the memory that holds the host's arrays
 
@@ -88,7 +89,7 @@ class Layout:
         sizes: dict[str, Any] = {"draws_ahead": 2, "taped": 0, "tape_size": 2}
         if vector.width > 1:
             sizes = {"draws_ahead": 16, "taped": shared(taped), "tape_size": shared(taped + 16 + 5)}
-        signals = all_shared(stop=np.zeros(2, np.int64), abandoned=np.zeros(1, np.int64))  # of `abandon`
+        signals = {"stop": shared(np.zeros(2, np.int64)), "abandoned": shared(np.zeros(1, np.int64))}  # of `abandon`
         root = Group({**root.entries, **sizes, **signals, "width": vector.width})
         self.vector, self.stride = vector, stride or vector.width
         self.entries: dict[Path, Any] = {(): root} | dict(root.walk())
@@ -97,20 +98,25 @@ class Layout:
         self.slots: dict[Path, int] = {}
         self._fixed_bytes = 0
         for path, field in self.fields.items():
-            if field.place in ("lane", "crew") and all(isinstance(size, int) for size in field.dims):
+            if field.place in ("lane", "common") and all(isinstance(size, int) for size in field.dims):
                 self.offsets[path] = self._fixed_bytes
                 self._fixed_bytes += self._bytes(field, math.prod(field.dims))  # type: ignore[arg-type]
             else:
                 self.slots[path] = len(self.slots)
 
     def resolve(self, path: Path) -> Path:
-        while isinstance(entry := self.entries[path], Alias):
+        while isinstance(entry := self.entries.get(path), Alias):
             path = entry.path
         return path
 
-    def fields_of(self, group: str) -> list[Path]:
+    @cached_property
+    def component_fields(self) -> list[Path]:
         """The same list for every width and device."""
-        return [path for path in self.fields if path[0] == group]
+        return [path for path in self.fields if len(path) > 1]
+
+    @cached_property
+    def components(self) -> list[str]:
+        return [name for name, entry in self.entries[()].entries.items() if isinstance(entry, Group)]
 
     def dtype(self, field: Field) -> str:
         return self.vector.real if field.dtype == "real" else field.dtype
@@ -149,7 +155,7 @@ class Layout:
             end = ends[-1]
             for path, slot in self.slots.items():
                 field = self.fields[path]
-                if field.place in ("lane", "crew") and scratch == (field.kept or field.place == "crew"):
+                if field.place in ("lane", "common") and scratch == (field.kept or field.place == "common"):
                     header[slot] = end
                     end += self._bytes(field, math.prod(self._size(path, size) for size in field.dims))
             ends.append(end)

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fastrl.lanes.symbolic import primitive
-from fastrl.lanes.values import OPERATIONS, Lanes, convert, elementwise, float_intrinsic, lift, promote, where
+from fastrl.lanes.values import OPERATIONS, Lanes, Value, convert, elementwise, float_intrinsic, lift, promote, where
 
 
 class _Format(NamedTuple):
@@ -23,13 +22,13 @@ _LN2_HIGH, _LN2_LOW = 0.693359375, -2.1219444005469058e-4
 
 
 @elementwise
-def real(x: Any) -> Lanes:
+def real(x: Value) -> Lanes:
     """A condition or an integer as a real number."""
     return promote(x, least="float32")[0]
 
 
 @elementwise
-def integer(x: Any) -> Lanes:
+def integer(x: Value) -> Lanes:
     """A condition or a real number as an integer, rounded toward zero. NaN becomes the least that there is."""
     x = lift(x)
     if x.is_float:  # LLVM leaves what does not fit undefined
@@ -39,40 +38,40 @@ def integer(x: Any) -> Lanes:
 
 
 @elementwise
-def sqrt(x: Any) -> Lanes:
+def sqrt(x: Value) -> Lanes:
     return float_intrinsic("sqrt", x)
 
 
 @elementwise
-def floor(x: Any) -> Lanes:
+def floor(x: Value) -> Lanes:
     return float_intrinsic("floor", x)
 
 
 @elementwise
-def fma(x: Any, y: Any, z: Any) -> Lanes:
+def fma(x: Value, y: Value, z: Value) -> Lanes:
     """x * y + z in one instruction, rounded once."""
     return float_intrinsic("fma", x, y, z)
 
 
 @elementwise
-def maximum(*operands: Any) -> Lanes:
+def maximum(*operands: Value) -> Lanes:
     """The largest operand; the last one if any test meets a NaN."""
     return reduce(lambda x, y: where(x > y, x, y), promote(*operands))
 
 
 @elementwise
-def minimum(*operands: Any) -> Lanes:
+def minimum(*operands: Value) -> Lanes:
     return reduce(lambda x, y: where(x < y, x, y), promote(*operands))
 
 
-@primitive
-def clip(x: Any, low: Any, high: Any) -> Any:
+@elementwise
+def clip(x: Value, low: Value, high: Value) -> Lanes:
     """`x` brought into [low, high]. NaN becomes `low`."""
     return minimum(maximum(x, low), high)
 
 
 @elementwise
-def isfinite(x: Any) -> Lanes:
+def isfinite(x: Value) -> Lanes:
     return abs(real(x)) < math.inf
 
 
@@ -96,7 +95,7 @@ def log_of_normal_number(x: Lanes) -> Lanes:
 
 
 @elementwise
-def log(x: Any) -> Lanes:
+def log(x: Value) -> Lanes:
     x = real(x)
     denormal = x < 2.0 ** (1 - _FORMATS[x.dtype].bias)
     y = log_of_normal_number(where(denormal, x * 2.0**64, x))
@@ -105,7 +104,7 @@ def log(x: Any) -> Lanes:
 
 
 @elementwise
-def exp(x: Any) -> Lanes:
+def exp(x: Value) -> Lanes:
     """e^x. It gives 0 where the result would be denormal, and infinity from 0.7 of the largest number up."""
     x = real(x)
     form = _FORMATS[x.dtype]
@@ -120,7 +119,7 @@ def exp(x: Any) -> Lanes:
 
 
 @elementwise
-def power(x: Any, y: Any) -> Lanes:
+def power(x: Value, y: Value) -> Lanes:
     """Always a real number, because a count's powers soon outgrow 32 bits."""
     if type(y) in (int, float) and y in (1, 2, 3, 4):
         return reduce(OPERATIONS["*"], [real(x)] * int(y))

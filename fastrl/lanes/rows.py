@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from fastrl.lanes.abandon import OVERFLOW
 from fastrl.lanes.across import anyof, branch, fold
@@ -11,7 +11,7 @@ from fastrl.lanes.draws import below, require_bits
 from fastrl.lanes.maths import integer, maximum, minimum
 from fastrl.lanes.overflow import Checked
 from fastrl.lanes.symbolic import KernelError
-from fastrl.lanes.values import Arithmetic, Lanes, convert, elementwise, lift, opaque, where
+from fastrl.lanes.values import Arithmetic, Lanes, Value, convert, elementwise, lift, opaque, where
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 _FEW = 6
 
 
-class Row(Arithmetic):
+class Row(Arithmetic["Value | Row", "Row"]):
     """A view, like a NumPy slice: it reads its tables when it is reduced or indexed, not when it is made."""
 
     advice = "this is a whole row, where one number is needed: index it, or take its max(), sum() or argmax(bits)"
@@ -42,9 +42,18 @@ class Row(Arithmetic):
     def at(self, k: Any) -> Lanes:
         raise NotImplementedError
 
-    def unrolled(self) -> tuple[Lanes, ...]:
-        return tuple(self.at(k) for k in range(self.size))  # type: ignore[arg-type]
+    def could_have(self, size: int | Lanes) -> bool:
+        """Whether its size is that one, as far as can be told at compile time."""
+        ours, theirs = (each if isinstance(each, int) else None for each in (self.size, size))
+        return ours == theirs
 
+    def unrolled(self) -> tuple[Lanes, ...]:
+        return tuple(self.at(k) for k in range(self.size))
+
+    @overload
+    def __getitem__(self, index: "Row") -> "Row": ...
+    @overload
+    def __getitem__(self, index: Value) -> Lanes: ...
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, Row):
             if lift(index.at(0)).dtype == "bool":
@@ -70,7 +79,7 @@ class Row(Arithmetic):
         return Indices(self)
 
     @property
-    def choices(self) -> Any:
+    def choices(self) -> int | Lanes:
         """How many actions there are to choose from."""
         return self.size if self.length is None else self.length
 
@@ -261,3 +270,27 @@ class Indices(Row):
 
     def at(self, k: Any) -> Lanes:
         return lift(k)
+
+
+class Leading(Row):
+    """A row of which only the first `count` entries count."""
+
+    row: Row
+    count: Lanes
+
+    @property
+    def size(self) -> int | Lanes:
+        return self.row.size
+
+    @property
+    def length(self) -> Lanes:
+        return self.count
+
+    def refresh(self) -> None:
+        self.row.refresh()
+
+    def at(self, k: Any) -> Lanes:
+        return self.row.at(k)
+
+    def unrolled(self) -> tuple[Lanes, ...]:
+        return self.row.unrolled()

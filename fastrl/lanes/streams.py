@@ -6,11 +6,11 @@ from typing import Any
 
 from fastrl.lanes import draws
 from fastrl.lanes.across import branch, fold, pick
-from fastrl.lanes.frames import Frame
+from fastrl.lanes.frames import Frame, cursor_of
 from fastrl.lanes.layout import Alias, Field, Group
 from fastrl.lanes.maths import minimum
 from fastrl.lanes.symbolic import Symbolic, primitive
-from fastrl.lanes.values import Lanes, convert, where
+from fastrl.lanes.values import Lanes, Value, convert, where
 
 Words = tuple[Lanes, Lanes, Lanes, Lanes]
 _STATE = {"state": Field((4,), "uint32")}
@@ -41,6 +41,8 @@ def _rotate(x: Lanes, k: int) -> Lanes:
 class Generator(Frame):
     """One xoshiro sequence in each lane."""
 
+    is_stream = True
+
     def keep(self, state: Iterable[Lanes]) -> None:
         for k, word in enumerate(state):
             self.state[k] = word
@@ -49,7 +51,7 @@ class Generator(Frame):
 class Batched(Generator):
     """It works ahead, in short loops that the processor overlaps and for which no step waits.
 
-    Its `tape` keeps the first `taped` draws, for later blocks that run the same trials with other settings. Next comes
+    Its `tape` keeps the first `taped` draws, for later vectors that run the same trials with other settings. Next comes
     room for one batch, which all further draws pass through, and last the state and the count where the taping stopped.
     """
 
@@ -111,7 +113,7 @@ class Distributions(Symbolic):
     def uniform(self) -> Lanes:
         return draws.unit(self.bits())
 
-    def below(self, n: Any) -> Lanes:
+    def below(self, n: Value) -> Lanes:
         return draws.below(self.bits(), n)
 
     def normals(self) -> tuple[Lanes, Lanes]:
@@ -124,21 +126,25 @@ class JointStream(Frame, Distributions):
     """Bits and normals each have a sequence of their own, so the size of a batch changes no result."""
 
     def bits(self) -> Lanes:
+        if self._cursor.is_alone:
+            return self.for_one.only(True).bits()
         return self.for_bits.take(as_normals=False)
 
     def normal(self) -> Lanes:
+        if self._cursor.is_alone:
+            return self.for_one.only(True).normal()
         return _real(self.for_normals.take(as_normals=True).view("float32"))
 
 
 class SeparateStream(Generator):
-    def only(self, wanted: Lanes) -> "PartialStream":
+    def only(self, wanted: Value) -> "PartialStream":
         """This stream, advancing only in the lanes that want a draw. For rejection sampling and other slow paths."""
         return PartialStream(self, wanted)
 
 
 class PartialStream(Distributions):
     generator: Generator
-    wanted: Lanes
+    wanted: Value
 
     def normal(self) -> Lanes:
         return self.normals()[0]
@@ -154,35 +160,37 @@ def _real(x: Lanes) -> Lanes:
     return convert(x, x.vector.real if x.vector else "float64")
 
 
-def stream() -> Group:
-    """A stream from which all lanes draw together."""
+def stream(also_alone: bool = False) -> Group:
+    """A stream from which all lanes draw together. If `also_alone`, a lane that runs alone has another sequence."""
     sizes = {name: Alias((name,)) for name in ("draws_ahead", "taped", "tape_size")}
-    places = dict.fromkeys(("position", "end"), Field((), "int32", "crew"))
+    places = dict.fromkeys(("position", "end"), Field((), "int32", "common"))
     batched = Group(_STATE | sizes | places | {"tape": Field(("tape_size",), "uint32", kept=True)}, Batched)
-    return Group({"for_bits": batched, "for_normals": batched}, JointStream)
+    return Group(
+        {"for_bits": batched, "for_normals": batched} | ({"for_one": separate_stream()} if also_alone else {}),
+        JointStream,
+    )
 
 
-def separate_stream() -> Group:
+def separate_stream(seeded_as: str | None = None) -> Group:
     """A stream from which each lane draws as much as it needs."""
-    return Group(_STATE, SeparateStream)
+    return Group(_STATE, SeparateStream, seeded_as)
 
 
 @primitive
-def seed_streams(root: Frame, seed: Lanes, trial: Lanes) -> None:
+def seed_streams(root: object, seed: int, trial: Lanes) -> None:
     """Seed every stream in a layout. A stream's numbers depend on its name, and not on which others exist."""
     key = convert(seed, "uint32"), convert(seed >> 32, "uint32")
-    for path, entry in root._cursor.layout.entries.items():
+    for path, entry in cursor_of(root).layout.entries.items():
         if isinstance(entry, Group) and entry.frame and issubclass(entry.frame, Generator):
-            a, b, c, d = (
-                convert(x, "uint32", trial.vector) for x in (trial, zlib.crc32(".".join(path).encode()), 0, 0)
-            )
+            name = zlib.crc32((entry.seeded_as or ".".join(path)).encode())
+            a, b, c, d = (convert(x, "uint32", trial.vector) for x in (trial, name, 0, 0))
             for k, word in enumerate(philox((a, b, c, d), key)):
-                root._cursor.read(path).state[k] = word
+                cursor_of(root).read(path).state[k] = word
 
 
 @primitive
-def rewind_streams(root: Frame, replays: Lanes) -> None:
-    """After seeding. `replays` says that the previous block ran these same trials."""
-    for path, entry in root._cursor.layout.entries.items():
+def rewind_streams(root: object, replays: Lanes) -> None:
+    """After seeding. `replays` says that the previous vector ran these same trials."""
+    for path, entry in cursor_of(root).layout.entries.items():
         if isinstance(entry, Group) and entry.frame is Batched:
-            root._cursor.read(path).rewind(replays)
+            cursor_of(root).read(path).rewind(replays)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, fields
 from pathlib import Path
-from types import MethodType
+from types import CodeType, MethodType
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 from llvmlite import ir
@@ -39,6 +39,10 @@ class Place(NamedTuple):
     def is_users(self) -> bool:
         return not Path(self.filename).is_relative_to(Path(__file__).parent.parent)
 
+    def is_in(self, code: CodeType) -> bool:
+        lines = [line for *_, line in code.co_lines() if line]
+        return code.co_filename == self.filename and code.co_firstlineno <= self.line <= max(lines)
+
     def tell(self, reason: str) -> str:
         return f"{self.filename}, line {self.line}: {reason}\n    {self.source}".rstrip()
 
@@ -59,6 +63,7 @@ class Symbolic:
     """A subclass is a dataclass whose fields hold LLVM values, other symbolic objects or constants."""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         dataclass(cls, eq=False, repr=False)
 
 
@@ -129,7 +134,7 @@ def emitter() -> Emitter:
     try:
         return _emitter.get()
     except LookupError:
-        raise KernelError("fastrl.lanes works only inside an agent's kernel functions, such as act") from None
+        raise KernelError("fastrl.lanes works only inside kernel functions, such as an agent's act") from None
 
 
 def builder() -> ir.IRBuilder:

@@ -2,32 +2,49 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, Protocol, TypeVar, overload
 
 from llvmlite import ir
 
 from fastrl.lanes.access import Pointer
 from fastrl.lanes.across import fold
-from fastrl.lanes.layout import Field, Path, pitch
+from fastrl.lanes.effects import checking
+from fastrl.lanes.layout import Field, Layout, Path, pitch
 from fastrl.lanes.maths import clip, minimum
 from fastrl.lanes.rows import Mapped, Row, leading_indices, select
 from fastrl.lanes.symbolic import KernelError, fence, primitive
-from fastrl.lanes.values import Lanes, Vector, convert, lift, llvm_type, opaque, where
+from fastrl.lanes.values import Lanes, Value, Vector, convert, lift, llvm_type, opaque, where
 
-if TYPE_CHECKING:
-    from fastrl.lanes.frames import Cursor
+Entry = TypeVar("Entry", covariant=True)
+Inner = TypeVar("Inner")
 
 # Up to this many entries, blending all of an interleaved table beats visiting each lane's own entry.
 BLEND_UP_TO = 16
-STRAY_INDEX = 8  # the root group's `fault`, plus the table's place among the fields of its top-level group
+STRAY_INDEX = 8  # the least of the root's `fault`s that say which component strayed from which table
 
 
-class TableView(Row):
+class Position(Protocol):
+    """What a table needs of a `frames.Cursor`."""
+
+    number: Lanes
+    thread: Lanes
+    lane: Lanes
+    vector: Vector | None
+
+    @property
+    def layout(self) -> Layout: ...
+    def pointer(self, path: Path) -> Pointer: ...
+    def read(self, path: Path) -> Any: ...
+    def report(self, fault: int, condition: Lanes) -> None: ...
+
+
+class TableView(Row, Generic[Entry]):
     """A table with its first few indices given. With one left, it is a row."""
 
-    cursor: "Cursor"
+    cursor: Position
     path: Path
     indices: tuple[Any, ...]
+    reader: str | None = None  # the checked component whose indices these are, and are kept within the table
 
     @property
     def field(self) -> Field:
@@ -41,7 +58,9 @@ class TableView(Row):
 
     @property
     def length(self) -> Lanes | None:
-        return self._sibling(self.field.lengths)[self.indices[-1]] if self.field.lengths else None
+        if not self.field.lengths:
+            return None
+        return self._sibling(self.field.lengths)[self._guarded(self.indices[-1], self._dimension(self.field.dims[-2]))]
 
     @property
     def rank(self) -> int:
@@ -67,6 +86,16 @@ class TableView(Row):
         """Of an entry that is the same for all the lanes in view."""
         return self._narrowed(index)._locate()[0]
 
+    @overload  # type: ignore[override]
+    def __getitem__(self, index: Row) -> Row: ...
+    @overload
+    def __getitem__(self, index: Value) -> Entry: ...
+    @overload
+    def __getitem__(self, index: tuple[()]) -> Any: ...
+    @overload
+    def __getitem__(self: "TableView[TableView[Inner]]", index: tuple[Value, Value]) -> Inner: ...
+    @overload
+    def __getitem__(self: "TableView[TableView[TableView[Inner]]]", index: tuple[Value, Value, Value]) -> Inner: ...
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, Row):
             return super().__getitem__(index)
@@ -80,7 +109,7 @@ class TableView(Row):
         stored = pointer.load(view._vector) if offsets is None else pointer.gather(offsets)
         return stored < 0 if self.field.dtype == "bool" else stored
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: Value | tuple[Value, ...], value: Value | Row) -> None:
         view = self._narrowed(index)
         if view.rank:
             return view._fill(value)
@@ -97,7 +126,7 @@ class TableView(Row):
         others = ~(convert(1 << 31, "uint32") >> convert(index, "uint32")).view("int32")
         for k in range(self.size):
             others = opaque(others)
-            self[k] = where(others < 0, self[k], value)
+            self[k] = where(others < 0, self.at(k), value)
             others += others
 
     def _fill(self, value: Any) -> None:
@@ -138,7 +167,7 @@ class TableView(Row):
             raise KernelError(f"an index counts from the start: write {name}[len(me.{name}) - 1] for the last entry")
         if any(lift(k).is_float for k in given):
             raise KernelError(f"an index into {name} must be a whole number: write integer(x)")
-        return type(self)(self.cursor, self.path, indices)
+        return type(self)(self.cursor, self.path, indices, self.reader)
 
     @property
     def _vector(self) -> Vector | None:
@@ -156,7 +185,8 @@ class TableView(Row):
         return isinstance(size, int) and size <= min(BLEND_UP_TO, 2 * self.cursor.layout.vector.width)
 
     def _sibling(self, name: str) -> Any:
-        return self.cursor.read((*self.path[:-1], name))
+        with checking(None):
+            return self.cursor.read((*self.path[:-1], name))
 
     def _dimension(self, size: str | int) -> Any:
         return size if isinstance(size, int) else self._sibling(size)
@@ -172,12 +202,14 @@ class TableView(Row):
         elif field.place == "lane":
             pointer, scale = pointer + cursor.lane, cursor.layout.stride
         elif field.place == "column":
-            pointer += cursor.block * cursor.layout.stride + cursor.lane
-        elif field.place == "crew":
-            pointer += cursor.crew * entries
+            pointer += cursor.number * cursor.layout.stride + cursor.lane
+        elif field.place == "common":
+            pointer += cursor.thread * entries
         offsets: Any = None
-        for k, size in zip(self.indices[::-1], sizes[::-1], strict=True):
-            k = self._guarded(k, size)
+        indices = [self._guarded(k, size) for k, size in zip(self.indices, sizes, strict=True)]
+        if field.first_row:
+            indices[0] += self._sibling(field.first_row)
+        for k, size in zip(indices[::-1], sizes[::-1], strict=True):
             if lift(k).vector:
                 offsets = k * scale if offsets is None else offsets + k * scale
             else:
@@ -189,14 +221,16 @@ class TableView(Row):
         return pointer, offsets
 
     def _guarded(self, k: Any, size: Any) -> Any:
-        """In a group that asks for it, an index is kept within its table and a stray one is reported."""
-        if not self.cursor.layout.entries.get((*self.path[:-1], "guarded")):
+        if self.reader is None:
             return k
+        if isinstance(size, int) and size == 0:
+            raise KernelError(f"{self.path[-1]} is one of fastrl's working tables, which other code cannot read")
         if isinstance(k, int) and isinstance(size, int) and 0 <= k < size:
             return k
         unsigned = convert(clip(k, -1, 2**31) if lift(k).dtype == "int64" else k, "uint32")
         safe = minimum(unsigned, convert(size - 1, "uint32"))
-        self.cursor.report(STRAY_INDEX + self.cursor.layout.fields_of(self.path[0]).index(self.path), safe != unsigned)
+        fields, owner = self.cursor.layout.component_fields, self.cursor.layout.components.index(self.reader)
+        self.cursor.report(STRAY_INDEX + owner * len(fields) + fields.index(self.path), safe != unsigned)
         return convert(safe, "int32" if safe.vector else "int64")
 
 

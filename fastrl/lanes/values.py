@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar, cast, overload
 
 from llvmlite import ir
 
@@ -25,6 +25,10 @@ BRANCH_ADVICE = (
 )
 
 
+Operand = TypeVar("Operand")
+Outcome = TypeVar("Outcome", covariant=True)
+
+
 class Vector(NamedTuple):
     """How many lanes a kernel's values have, and the precision of its real numbers."""
 
@@ -39,32 +43,46 @@ def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
     return method
 
 
-class Arithmetic(Symbolic):
+class Arithmetic(Symbolic, Generic[Operand, Outcome]):
     """Python's operators, for lane values and for rows of them."""
 
-    __add__, __radd__ = _operator("+"), _operator("+", True)
-    __sub__, __rsub__ = _operator("-"), _operator("-", True)
-    __mul__, __rmul__ = _operator("*"), _operator("*", True)
-    __truediv__, __rtruediv__ = _operator("/"), _operator("/", True)
-    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", True)
-    __mod__, __rmod__ = _operator("%"), _operator("%", True)
-    __pow__, __rpow__ = _operator("**"), _operator("**", True)
-    __and__, __rand__ = _operator("&"), _operator("&", True)
-    __or__, __ror__ = _operator("|"), _operator("|", True)
-    __xor__, __rxor__ = _operator("^"), _operator("^", True)
-    __lshift__, __rlshift__ = _operator("<<"), _operator("<<", True)
-    __rshift__, __rrshift__ = _operator(">>"), _operator(">>", True)
-    __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
-    __eq__, __ne__ = _operator("=="), _operator("!=")
-    __neg__, __invert__, __abs__ = _operator("neg"), _operator("~"), _operator("abs")
+    if TYPE_CHECKING:
+
+        def __add__(self, other: Operand) -> Outcome: ...
+        def __neg__(self) -> Outcome: ...
+
+        __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __add__
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = __add__
+        __and__ = __or__ = __xor__ = __lshift__ = __rshift__ = __add__
+        __rand__ = __ror__ = __rxor__ = __rlshift__ = __rrshift__ = __add__
+        __lt__ = __le__ = __gt__ = __ge__ = __add__
+        __eq__ = __ne__ = __add__  # type: ignore[assignment]
+        __invert__ = __abs__ = __neg__
+    else:
+        __add__, __radd__ = _operator("+"), _operator("+", True)
+        __sub__, __rsub__ = _operator("-"), _operator("-", True)
+        __mul__, __rmul__ = _operator("*"), _operator("*", True)
+        __truediv__, __rtruediv__ = _operator("/"), _operator("/", True)
+        __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", True)
+        __mod__, __rmod__ = _operator("%"), _operator("%", True)
+        __pow__, __rpow__ = _operator("**"), _operator("**", True)
+        __and__, __rand__ = _operator("&"), _operator("&", True)
+        __or__, __ror__ = _operator("|"), _operator("|", True)
+        __xor__, __rxor__ = _operator("^"), _operator("^", True)
+        __lshift__, __rlshift__ = _operator("<<"), _operator("<<", True)
+        __rshift__, __rrshift__ = _operator(">>"), _operator(">>", True)
+        __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
+        __eq__, __ne__ = _operator("=="), _operator("!=")
+        __neg__, __invert__, __abs__ = _operator("neg"), _operator("~"), _operator("abs")
+
     __array_ufunc__ = None  # or a NumPy array would apply the operator to each of its entries
 
     def __bool__(self) -> bool:
         raise KernelError(BRANCH_ADVICE)
 
 
-class Lanes(Arithmetic):
-    """One number for each trial in a block; or, with no `vector`, one number for them all."""
+class Lanes(Arithmetic["Value", "Lanes"]):
+    """One number for each trial of a vector; or, with no `vector`, one number for them all."""
 
     value: ir.Value
     dtype: str
@@ -80,6 +98,27 @@ class Lanes(Arithmetic):
     def view(self, dtype: str) -> "Lanes":
         """The same bits, read as another type of the same size."""
         return self.like(builder().bitcast(self.value, llvm_type(dtype, self.vector)), dtype)
+
+    if TYPE_CHECKING:
+
+        def __index__(self) -> int:
+            """Outside primitives, a single whole number is a plain int."""
+
+
+Value: TypeAlias = Lanes | float  # and so an int or a bool too
+
+
+class Mappable(Protocol[Outcome]):
+    """A row, to which a function of lane values applies entry by entry."""
+
+    def mapped(self, function: Callable[..., Lanes], operands: tuple[object, ...]) -> Outcome: ...
+
+
+class Elementwise(Protocol):
+    @overload
+    def __call__(self, *operands: Value) -> Lanes: ...
+    @overload
+    def __call__(self, *operands: Value | Mappable[Outcome]) -> Outcome: ...
 
 
 def llvm_type(dtype: str, vector: Vector | None) -> ir.Type:
@@ -163,7 +202,7 @@ def promote(*operands: Any, least: str = "bool") -> list[Lanes]:
     return [convert(x, dtype, vector) for x in operands]
 
 
-def elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
+def elementwise(function: Callable[..., Lanes]) -> Elementwise:
     """Make a primitive on lane values apply to rows too, entry by entry."""
 
     @wraps(function)
@@ -173,7 +212,7 @@ def elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
                 return operand.mapped(function, operands)
         return function(*operands)
 
-    return primitive(apply)
+    return cast(Elementwise, primitive(apply))
 
 
 def _binary(on_floats: str | None, on_integers: str, least: str = "int32") -> Callable[..., Any]:
@@ -228,7 +267,7 @@ def _floor_divide(x: Any, y: Any) -> Lanes:
     x, y = promote(x, y, least="int32")
     if x.is_float:
         return float_intrinsic("floor", x / y)
-    # Vectors have no integer division, and a double holds this quotient exactly enough. Nor can it trap.
+    # PackedRows have no integer division, and a double holds this quotient exactly enough. Nor can it trap.
     quotient = float_intrinsic("floor", convert(x, "float64") / convert(y, "float64"))
     quotient = where(y == 0, 0.0, quotient)
     return convert(convert(quotient, "int64") if x.dtype == "uint32" else quotient, x.dtype)
@@ -260,4 +299,5 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "neg": _negate,
     "abs": _absolute,
     "~": elementwise(lambda x: x ^ (True if x.dtype == "bool" else -1)),
-} | {symbol: _comparison(symbol) for symbol in ("<", "<=", ">", ">=", "==", "!=")}
+    **{symbol: _comparison(symbol) for symbol in ("<", "<=", ">", ">=", "==", "!=")},
+}

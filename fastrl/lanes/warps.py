@@ -1,15 +1,14 @@
 """Lanes as a GPU's threads: 32 share an arena, each keeps its small fields in registers, and all add to shared sums."""
 
 import math
-from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 
 from fastrl.lanes.access import POINTER, Pointer
 from fastrl.lanes.across import branch, pick
-from fastrl.lanes.frames import Cursor, Frame
+from fastrl.lanes.frames import Cursor, Frame, Me, cursor_of
 from fastrl.lanes.layout import Group, Layout, Path
 from fastrl.lanes.symbolic import builder, intrinsic, primitive
 from fastrl.lanes.tables import TableView
@@ -25,17 +24,18 @@ _MOST_REGISTER_BYTES = 320  # of a thread's 512 bytes of registers
 
 
 class WarpLayout(Layout):
-    """`in_registers` has the offsets of the fields that a thread keeps to itself while it runs: no `cold` ones."""
+    """`in_registers` has the offsets of the fields that a thread keeps to itself while it runs."""
 
     address_space = 1  # global memory; without it each access would first ask which memory the address is in
 
-    def __init__(self, root: Group, real: str, cold: Collection[str]) -> None:
+    def __init__(self, root: Group, real: str) -> None:
         super().__init__(root, Vector(1, real), WARP)
         self.in_registers: dict[Path, int] = {}
         end = 0
         for path in sorted(self.fields, key=self.length):
             field, length = self.fields[path], self.length(path)
-            if field.place in ("lane", "crew") and path[0] not in cold and length <= _LONGEST_IN_REGISTERS:
+            is_hot = not (field.is_cold or field.is_input)
+            if field.place in ("lane", "common") and is_hot and length <= _LONGEST_IN_REGISTERS:
                 itemsize = self.storage(field).itemsize
                 start = -(-end // itemsize) * itemsize
                 if start + length * itemsize <= _MOST_REGISTER_BYTES:
@@ -53,8 +53,8 @@ class ThreadCursor(Cursor):
     layout: WarpLayout
     registers: ir.Value  # stack memory that is only ever used at fixed offsets, which LLVM therefore does away with
 
-    def view(self, path: Path) -> TableView:
-        return (_RegisterView if path in self.layout.in_registers else _StoredView)(self, path, ())
+    def _view_type(self, path: Path) -> type[TableView]:
+        return _RegisterView if path in self.layout.in_registers else _StoredView
 
 
 class _StoredView(TableView):
@@ -89,23 +89,25 @@ def _offset(address: ir.Value, size: Any) -> ir.Value:
 
 
 @primitive
-def enter(root: Frame, arena_bytes: Lanes, first_block: Lanes) -> Frame:
+def enter(root: Me, arena_bytes: int, first_vector: int) -> Me:
     """From the root frame that a launch hands a thread to that of its own lane, with its registers loaded."""
-    cursor, emit = root._cursor, builder()
-    cursor = replace(cursor, arena=_offset(cursor.arena, cursor.block * arena_bytes), block=cursor.block + first_block)
+    cursor, emit = cursor_of(root), builder()
+    cursor = replace(
+        cursor, arena=_offset(cursor.arena, cursor.number * arena_bytes), number=cursor.number + first_vector
+    )
     with emit.goto_entry_block():
         registers = emit.alloca(ir.IntType(64), _MOST_REGISTER_BYTES // 8)
     registers.type = POINTER
     thread = ThreadCursor(**vars(cursor), registers=registers)
     for path in thread.layout.in_registers:
         thread.view(path)[()] = TableView(thread, path, ())[()]
-    return Frame(thread, ())
+    return cast(Me, Frame(thread, ()))
 
 
 @primitive
-def leave(root: Frame) -> None:
+def leave(root: object) -> None:
     """Put what is in registers back in the arena, for the next launch."""
-    thread: Any = root._cursor
+    thread = cast(ThreadCursor, cursor_of(root))
     for path in thread.layout.in_registers:
         TableView(thread, path, ())[()] = thread.view(path)[()]
 

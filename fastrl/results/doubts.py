@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from fastrl.errors import StudyError
-from fastrl.results import scores, tables
-from fastrl.results.duels import Duels
-from fastrl.results.intervals import TAIL
 from fastrl.results.phrases import count
-from fastrl.results.result import Result
+from fastrl.stats import scores, tables
+from fastrl.stats.analysis import Analysis
+from fastrl.stats.duels import Duels
+from fastrl.stats.intervals import TAIL
 
 
-def doubts(result: Result, metric: str | None = None) -> Iterator[str]:
+def doubts(result: Analysis, metric: str | None = None) -> Iterator[str]:
     yield from _edges(result, metric)
     yield from _failures(result, metric)
     if "converged_step" in result.by_metric(metric):
@@ -28,7 +28,7 @@ def doubts(result: Result, metric: str | None = None) -> Iterator[str]:
         yield f"The run is incomplete: {count(short.sum(), 'setting')} still had trials to go. Run it again to resume."
 
 
-def _edges(result: Result, name: str | None) -> Iterator[str]:
+def _edges(result: Analysis, name: str | None) -> Iterator[str]:
     """Where the grid could go further, and the last step toward its edge was shown to help."""
     ranking = result.ranking(name)
     decided = ranking.filter(~pl.col("tied_with_best"))["group"]
@@ -53,7 +53,7 @@ def _edges(result: Result, name: str | None) -> Iterator[str]:
         )
 
 
-def _can_pass(result: Result, setting: int, name: str, side: int) -> bool:
+def _can_pass(result: Analysis, setting: int, name: str, side: int) -> bool:
     """Whether the agent would accept a value beyond this setting's."""
     parameter = result.study.settings[setting].agent.parameters().get(name.removeprefix("agent_"))
     value = result.study.table[name][setting]
@@ -65,7 +65,7 @@ def _can_pass(result: Result, setting: int, name: str, side: int) -> bool:
     return True
 
 
-def _failures(result: Result, name: str | None) -> Iterator[str]:
+def _failures(result: Analysis, name: str | None) -> Iterator[str]:
     stopped = tables.stopped(result)
     for status, verb, mend in (
         ("diverged", "diverged", ""),

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fastrl.envs.models import Arms, Mdp
-from fastrl.metrics import better
-from fastrl.results import attainable, scores, tables
+from fastrl.envs.models import Arms
 from fastrl.results.doubts import doubts
-from fastrl.results.duels import Duels
-from fastrl.results.intervals import TAIL
 from fastrl.results.phrases import count, estimate, figure, share
-from fastrl.results.result import Result
+from fastrl.solver.mdp import Mdp
+from fastrl.stats import attainable, scores, tables
+from fastrl.stats.analysis import Analysis
+from fastrl.stats.duels import Duels
+from fastrl.stats.intervals import TAIL
 
 MOST_PROBLEMS = 8
 SUPERLATIVES = {"lower": "the lowest {}", "higher": "the highest {}", "nearer zero": "the {} nearest zero"}
@@ -22,12 +22,12 @@ SUPERLATIVES = {"lower": "the lowest {}", "higher": "the highest {}", "nearer ze
 Row = Mapping[str, Any]  # of a ranking
 
 
-def finding(result: Result, metric: str | None = None) -> str:
+def finding(result: Analysis, metric: str | None = None) -> str:
     """A line for each problem's winner, then a line for each reason for doubt."""
     return "\n".join([*verdicts(result, metric), *doubts(result, metric)])
 
 
-def verdicts(result: Result, metric: str | None = None) -> Iterator[str]:
+def verdicts(result: Analysis, metric: str | None = None) -> Iterator[str]:
     leaders = result.leaders(metric)
     for leader in leaders.head(MOST_PROBLEMS).iter_rows(named=True):
         field = result.ranking(metric).filter(pl.col("group") == leader["group"], pl.col("mean").is_not_null())
@@ -38,12 +38,12 @@ def verdicts(result: Result, metric: str | None = None) -> Iterator[str]:
         yield f"best() has the winners of the other {count(len(leaders) - MOST_PROBLEMS, 'problem')}."
 
 
-def _nothing_learned(result: Result, leader: Row) -> Iterator[str]:
+def _nothing_learned(result: Analysis, leader: Row) -> Iterator[str]:
     if attainable.nothing_was_learned(result, leader["setting"]):
         yield "No setting learned anything that shows: none ends clearly better than acting at random."
 
 
-def _standing(result: Result, field: pl.DataFrame) -> Iterator[str]:
+def _standing(result: Analysis, field: pl.DataFrame) -> Iterator[str]:
     leader, ties = field.row(0, named=True), field.filter("tied_with_best")["setting"]
     name, metric = result.grid.agent_name(leader["setting"]), leader["metric"]
     if leader["failed"] and len(field) > 1:
@@ -59,7 +59,8 @@ def _standing(result: Result, field: pl.DataFrame) -> Iterator[str]:
     if len(ties) == len(field):
         yield f"The {len(field):,} settings cannot be told apart by {metric}. {name} has a mean of {score}{best}."
     else:
-        yield f"{name} has {SUPERLATIVES[better(metric)].format(metric)} of {len(field):,} settings: {score}{best}."
+        superlative = SUPERLATIVES[result.better(metric)].format(metric)
+        yield f"{name} has {superlative} of {len(field):,} settings: {score}{best}."
         if len(ties) == 1:
             yield "Every other setting is worse."
             return
@@ -70,7 +71,7 @@ def _standing(result: Result, field: pl.DataFrame) -> Iterator[str]:
     yield f"Against {runner_up}, {_open_duel(result, metric, ties[0], ties[1], len(ties) - 1)}."
 
 
-def _beside_the_best(result: Result, row: Row) -> str:
+def _beside_the_best(result: Analysis, row: Row) -> str:
     best = attainable.best_possible(result, row["setting"], row["metric"])
     if best is None:
         return ""
@@ -81,10 +82,12 @@ def _beside_the_best(result: Result, row: Row) -> str:
     return f", where the best possible is {'about ' * is_estimate}{figure(best, min(max(digits, 3), 12))}"
 
 
-def _open_duel(result: Result, metric: str, leader: int, other: int, rivals: int) -> str:
+def _open_duel(result: Analysis, metric: str, leader: int, other: int, rivals: int) -> str:
     """What is known of two tied settings, and what it would take to part them."""
     first, second = np.array([leader]), np.array([other])
-    ours, theirs = (scores.cost(metric, scores.values(result, metric, each)[0]) for each in (first, second))
+    ours, theirs = (
+        scores.cost(result.better(metric), scores.values(result, metric, each)[0]) for each in (first, second)
+    )
     ours, theirs = ours[: len(theirs)], theirs[: len(ours)]
     duel = Duels.between(result, metric, second, first, *(scores.means(result, metric, x) for x in (second, first)))
     if duel.is_rounding.item():
@@ -98,7 +101,7 @@ def _open_duel(result: Result, metric: str, leader: int, other: int, rivals: int
     return f"{record}; if that gap holds, about {figure(max(needed, 1.2 * len(ours)), 2)} trials would settle it"
 
 
-def _at_the_end(result: Result, leader: Row) -> Iterator[str]:
+def _at_the_end(result: Analysis, leader: Row) -> Iterator[str]:
     """On an MDP: how good the winner's final policy is, and whose is best."""
     problem = result.study.settings[leader["setting"]].problem
     if not isinstance(problem.env.model, Mdp):
@@ -127,7 +130,7 @@ def _at_the_end(result: Result, leader: Row) -> Iterator[str]:
     yield f"{name} ends with the best policy, with a {metric} of {figure(best['mean'])}{against}{doubt}."
 
 
-def _convergence(result: Result, setting: int) -> Iterator[str]:
+def _convergence(result: Analysis, setting: int) -> Iterator[str]:
     for row in tables.convergence(result, np.array([setting])).iter_rows(named=True):
         interval = "" if row["low"] is None else f" ({row['low']:.1%} to {row['high']:.1%})"
         half = f", half of all by {result.study.unit} {row['median']:,.0f}" if row["median"] < math.inf else ""

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from fastrl.results.finding import finding
-from fastrl.results.layout import paragraph, table
 from fastrl.results.phrases import extent
-from fastrl.results.result import Result
+from fastrl.results.terminal import paragraph, table
+from fastrl.stats.analysis import Analysis
 
 
-def overview(result: Result, metric: str | None = None, rows: int = 10, notes: Sequence[str] = ()) -> str:
+def overview(result: Analysis, metric: str | None = None, rows: int = 10, notes: Sequence[str] = ()) -> str:
     """The best few settings of each problem, and the finding."""
     top = result.top(metric, rows, most_each=rows)
     metrics = top["metric"].unique(maintain_order=True)
@@ -27,7 +27,7 @@ def overview(result: Result, metric: str | None = None, rows: int = 10, notes: S
     return "\n\n".join([paragraph(heading), table(shown, spare), paragraph(closing)])
 
 
-def _parameters_of(result: Result, settings: pl.Series) -> list[pl.Series]:
+def _parameters_of(result: Analysis, settings: pl.Series) -> list[pl.Series]:
     """As text, the parameters that take several values in the study. Numbers and formulas share a column."""
     columns: dict[str, pl.Series] = {}
     for name in result.varying:

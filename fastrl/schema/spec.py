@@ -1,10 +1,10 @@
-"""The base of environments and agents: named parameters, any of which may be an axis of the grid."""
+"""The base of envs, agents and metrics: named parameters, any of which may be an axis of the grid."""
 
 import itertools
 import math
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any, ClassVar, Self, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_origin, get_type_hints
 
 from fastrl.errors import StudyError
 from fastrl.schema.axes import Axis
@@ -27,6 +27,12 @@ class Spec:
         parameters = self.parameters()
         for name in given:
             if name not in parameters:
+                if isinstance(vars(type(self)).get(name), int | float | str | tuple) and not hasattr(
+                    type(self).__base__, name
+                ):
+                    raise StudyError(
+                        f"{type(self).__name__}.{name} needs a type to be a parameter, as in `c: Number = 2`"
+                    )
                 hint = suggestion(name, [*parameters, "label"])
                 raise StudyError(f"{self.kind_name()} has no parameter {brief(name)}. {hint}")
         for name, parameter in parameters.items():
@@ -93,8 +99,10 @@ class Spec:
     def _place(self, point: Self, chosen: dict[str, Any]) -> None:
         point.__dict__.update(chosen)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        raise AttributeError(f"{type(self).__name__} is immutable; make a new one to change {name}")
+    if not TYPE_CHECKING:  # or a type checker would allow any name to be set
+
+        def __setattr__(self, name: str, value: object) -> None:
+            raise AttributeError(f"{type(self).__name__} is immutable; make a new one to change {name}")
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={brief(value)}" for name, value in self.arguments().items())

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic_core import CoreSchema, core_schema
 
@@ -82,8 +82,12 @@ Probability = Annotated[float, Bounds(0, 1)]
 Count = Annotated[int, Bounds(1, _LARGEST_COUNT, whole=True)]
 Whole = Annotated[int, Bounds(0, _LARGEST_COUNT, whole=True)]
 
-# `str` is here so that a default can be written as text; a validated value is a float or a Formula.
-Exploration = Annotated[float | str | Formula, Schedule(0, 1, "visits")]
-StepSize = Annotated[float | str | Formula, Schedule(0, 1, "updates")]
-LearningRate = Annotated[float | str | Formula, Schedule(0, math.inf, "updates")]
-Temperature = Annotated[float | str | Formula, Schedule(1e-30, math.inf, "visits")]  # positive even in float32
+if TYPE_CHECKING:
+    # Written as a number or text, and called in kernel code. No static type is all three.
+    NumberOrFormula: TypeAlias = Any
+else:
+    NumberOrFormula = float | str | Formula
+Exploration = Annotated[NumberOrFormula, Schedule(0, 1, "visits")]
+StepSize = Annotated[NumberOrFormula, Schedule(0, 1, "updates")]
+LearningRate = Annotated[NumberOrFormula, Schedule(0, math.inf, "updates")]
+Temperature = Annotated[NumberOrFormula, Schedule(1e-30, math.inf, "visits")]  # positive even in float32

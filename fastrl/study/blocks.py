@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from operator import methodcaller
 from typing import Any, TypeVar
 
 from fastrl import agents, envs
 from fastrl.errors import StudyError
-from fastrl.schema import Spec, brief, suggestion
+from fastrl.schema import Axis, Spec, brief, suggestion
+from fastrl.schema.plain import plain
+from fastrl.study.imports import names_a_class
 from fastrl.study.keys import KEYS
-from fastrl.study.plain import plain
 
 S = TypeVar("S", bound=Spec)
 
@@ -60,8 +62,13 @@ def for_each(role: str, blocks: Sequence[S], points: Sequence[S], check: Callabl
                 check(point)
 
 
-def write_block(spec: Spec) -> dict[str, Any]:
-    return {"kind": spec.kind_name(), **plain(spec.arguments())}
+def write_block(spec: Spec, kind_of: Callable[[Spec], str] = methodcaller("kind_name")) -> dict[str, Any]:
+    def written(value: object) -> object:
+        if isinstance(value, Axis):
+            return list(map(written, value))
+        return write_block(value, kind_of) if isinstance(value, Spec) else plain(value)
+
+    return {"kind": kind_of(spec), **{name: written(value) for name, value in spec.arguments().items()}}
 
 
 @contextmanager
@@ -81,10 +88,23 @@ def _from_dict(role: str, block: Any) -> Any:
         raise StudyError(f"must be an object from fastrl.{role}s or a table with a kind, not {brief(block)}")
     arguments = dict(block)
     kind = arguments.pop("kind", None)
-    if not isinstance(kind, str) or kind not in known:
+    refuse_class_names(kind)
+    cls = known.get(kind) if isinstance(kind, str) else kind
+    if not isinstance(cls, type):
         fault = "kind is missing" if kind is None else f"unknown kind {brief(kind)}"
         raise StudyError(f"{fault}. {suggestion(kind or '', known)}")
+    if not issubclass(cls, Spec) or not issubclass(cls, envs.Env if role == "env" else agents.Agent):
+        raise StudyError(f"{cls.__name__} is not an {role}; derive it from a class of fastrl.{role}s")
     for key in arguments:
-        if key in KEYS and key not in known[kind].parameters():
-            raise StudyError(f"{key} belongs to the study, not to {kind}; in a file, move it above the first [table]")
-    return known[kind](**arguments)
+        if key in KEYS and key not in cls.parameters():
+            raise StudyError(
+                f"{key} belongs to the study, not to {cls.kind_name()}; in a file, move it above the first [table]"
+            )
+    return cls(**arguments)
+
+
+def refuse_class_names(kind: object) -> None:
+    if names_a_class(kind):
+        raise StudyError(
+            f"only a study file can name a class as {brief(kind)}; in Python, import it and pass an object"
+        )

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from dataclasses import asdict
+from functools import cached_property, partial
 from operator import methodcaller
 from os import PathLike
 from typing import Any, Self
@@ -11,18 +12,24 @@ import numpy as np
 import polars as pl
 
 from fastrl.agents import Agent
+from fastrl.arrays import Integers
 from fastrl.envs import Env
-from fastrl.envs.models import Integers, Mdp
+from fastrl.envs.models import is_simulated, is_solved
+from fastrl.envs.observations import STATE
 from fastrl.errors import StudyError
 from fastrl.forking import refuse_if_forked
+from fastrl.metrics.catalogue import BUILT_IN, FOR_SIMULATORS, Catalogue
 from fastrl.schema import Axis, axes_of, brief, suggestion
 from fastrl.schema.limits import MAX_SETTINGS
+from fastrl.schema.plain import digest, is_plain, plain
+from fastrl.solver.mdp import Mdp
 from fastrl.study import files, keys
 from fastrl.study.blocks import by_block, expand, for_each, naming, read_blocks, write_block
-from fastrl.study.plain import digest, is_plain, plain
+from fastrl.study.imports import written_kind
+from fastrl.study.measures import Measures, check_names, read_record
 from fastrl.study.room import check_memory
 from fastrl.study.settings import Problem, Setting
-from fastrl.study.table import check_vars, column_name, describe, split_by_type
+from fastrl.study.table import check_vars, column_name, describe, parameter_columns, split_by_type
 
 
 class Design:
@@ -41,7 +48,8 @@ class Design:
         checkpoints: Any = 100,
         window: float = 0.1,
         converged: Mapping[str, Any] | None = None,
-        record: str | Sequence[str] = (),
+        record: Any = (),
+        keep_curves: int = 0,
         **unknown: Any,
     ) -> None:
         for key in unknown:
@@ -58,7 +66,10 @@ class Design:
         self.seed: int = keys.SEED.validate(seed)
         self.checkpoints = keys.read_checkpoints(checkpoints, max(self.horizons))
         self.window: float = keys.WINDOW.validate(window)
-        self.measures = keys.read_measures(converged, record)
+        owners: dict[str, set[type]] = {"env": set(map(type, self.envs)), "agent": set(map(type, self.agents))}
+        criterion, kept = keys.read_criterion(converged), keys.KEEP_CURVES.validate(keep_curves)
+        self.measures = Measures(*read_record(record, owners), criterion, kept)
+        check_names(self.measures.own, parameter_columns(self.envs, self.agents))
         self._check_size()
         self.env_points = expand("env", self.envs)
         self.agent_points = expand("agent", self.agents)
@@ -80,7 +91,7 @@ class Design:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some keys changed, such as `study.replace(trials=10_000)`."""
-        kept = self.own_keys() | {"env": self.envs, "agent": self.agents}
+        kept = self.own_keys() | {"env": self.envs, "agent": self.agents, "record": self.measures.record}
         for key in changes:
             keys.drop_rivals(kept, key)
         return self.from_dict(kept | changes)
@@ -94,16 +105,21 @@ class Design:
             "seed": self.seed,
             "checkpoints": plain(self.checkpoints),
             "window": self.window,
-            "converged": {"metric": self.measures.converged_metric, "within": self.measures.converged_within},
-            "record": sorted(self.measures.record),
+            "converged": asdict(self.measures.criterion),
+            "record": self.measures.written_record(methodcaller("kind_name")),
+            **({"keep_curves": self.measures.keep_curves} if self.measures.keep_curves else {}),
         }
 
     def to_dict(self) -> dict[str, Any]:
         """The study as `from_dict` takes it. An env given as a Gymnasium object becomes its table."""
-        envs = []
-        for written, own in zip(map(write_block, self.envs), by_block(self.envs, self.env_points), strict=True):
+        envs, write = [], partial(write_block, kind_of=written_kind)
+        for written, own in zip(map(write, self.envs), by_block(self.envs, self.env_points), strict=True):
             envs += [written] if is_plain(written) else [point.frozen() for point in own]
-        return self.own_keys() | {"env": envs, "agent": list(map(write_block, self.agents))}
+        return self.own_keys() | {
+            "record": self.measures.written_record(written_kind),
+            "env": envs,
+            "agent": list(map(write, self.agents)),
+        }
 
     def to_toml(self) -> str:
         """The study as `from_file` reads it."""
@@ -121,6 +137,13 @@ class Design:
         if isinstance(self.horizons, Axis):
             columns.append(pl.Series(f"{self.unit}s", np.array(self.horizons)[horizon]))
         return pl.DataFrame(columns)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        """The metric columns of its tables."""
+        simulators = {(type(env), is_solved(env.model)): env for env in self.env_points if is_simulated(env.model)}
+        some = [metric for metric in FOR_SIMULATORS if any(metric.suits(env) for env in simulators.values())]
+        return BUILT_IN.with_columns(column for metric in (*some, *self.measures.own) for column in metric.columns())
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -200,7 +223,7 @@ class Design:
         self._check_models_fit()
         for_each("env", self.envs, self.env_points, self._check_model)
         for env in self.env_points:
-            for_each("agent", self.agents, self.agent_points, methodcaller("suit", env.model))
+            for_each("agent", self.agents, self.agent_points, partial(_check_pair, env))
         for_each("env", self.envs, self.env_points, lambda env: isinstance(env.model, Mdp) and env.solution)
 
     def _check_models_fit(self) -> None:
@@ -212,7 +235,7 @@ class Design:
         check_memory(rest, "the envs' tables", "Sweep fewer or smaller envs in one study")
 
     def _check_model(self, env: Env) -> None:
-        if not isinstance(env.model, Mdp) and self.unit == "episode":
+        if env.model and env.observation is not STATE and self.unit == "episode":
             raise StudyError("a bandit has no episodes; give the study steps")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -223,3 +246,12 @@ class Design:
     def __repr__(self) -> str:
         arguments = {"env": list(self.envs), "agent": list(self.agents), **self.own_keys()}
         return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in arguments.items())})"
+
+
+def _check_pair(env: Env, agent: Agent) -> None:
+    if (given := env.observation) not in agent.observes:
+        ours = " or ".join(each.problems for each in agent.observes)
+        raise StudyError(
+            f"{agent.name} is an agent for {ours}, but the env is {given.problem}; try {given.example_agent}"
+        )
+    agent.suit(env.model)

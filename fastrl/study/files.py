@@ -9,6 +9,7 @@ from typing import Any
 from fastrl.errors import StudyError
 from fastrl.schema import brief, suggestion
 from fastrl.study.blocks import kinds
+from fastrl.study.imports import Importer, names_a_class
 from fastrl.study.keys import KEYS, drop_rivals
 
 ROLES = ("env", "agent")
@@ -25,6 +26,8 @@ def read_study(path: str | PathLike[str], overrides: Sequence[str] = ()) -> dict
         raise StudyError(f"{file} is not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise StudyError(f"{file} is not valid TOML: {error}") from None
+    importer = Importer()
+    _import_classes(study, importer, file.parent)
     for role in ROLES:
         for block in _blocks(study, role):
             for name, parameter in _parameters(role, block).items():
@@ -32,7 +35,21 @@ def read_study(path: str | PathLike[str], overrides: Sequence[str] = ()) -> dict
                     block[name] = _relative_to(file.parent, block[name])
     for assignment in overrides:
         override(study, assignment)
+        _import_classes(study, importer, Path())
     return study
+
+
+def _import_classes(study: dict[str, Any], importer: Importer, folder: Path) -> None:
+    """Put each class in place of the text that names it: as a block's `kind`, a bandit's `rewards`, or in `record`."""
+
+    def imported(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(imported, value))
+        if isinstance(value, dict) and "kind" in value:
+            return value | {name: imported(value[name]) for name in ("kind", "rewards") if name in value}
+        return importer(value, folder) if names_a_class(value) else value
+
+    study.update({key: imported(study[key]) for key in (*ROLES, "record") if key in study})
 
 
 def write_study(study: Mapping[str, Any]) -> str:
@@ -81,9 +98,7 @@ def _select(study: dict[str, Any], role: str, path: list[str]) -> tuple[list[dic
     study.setdefault(role, {})
     blocks = _blocks(study, role)
     first = path[0]
-    named = [
-        block for index, block in enumerate(blocks) if first in (str(index), block.get("label"), block.get("kind"))
-    ]
+    named = [block for index, block in enumerate(blocks) if first in (str(index), block.get("label"), _kind(block))]
     if named and len(path) > 1:
         return named, path[1:]
     if first.isdigit() or not blocks:
@@ -93,13 +108,17 @@ def _select(study: dict[str, Any], role: str, path: list[str]) -> tuple[list[dic
     return [block for block in blocks if first in _parameters(role, block)] or blocks, path
 
 
+def _kind(block: dict[str, Any]) -> object:
+    return getattr(block.get("kind"), "__name__", block.get("kind"))
+
+
 def _blocks(study: dict[str, Any], role: str) -> list[dict[str, Any]]:
     given = study.get(role)
     return [block for block in (given if isinstance(given, list) else [given]) if isinstance(block, dict)]
 
 
 def _parameters(role: str, block: dict[str, Any]) -> Mapping[str, Any]:
-    kind = kinds(role).get(str(block.get("kind")))
+    kind = block["kind"] if isinstance(block.get("kind"), type) else kinds(role).get(str(block.get("kind")))
     return kind.parameters() if kind else {}
 
 

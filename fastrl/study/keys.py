@@ -5,14 +5,13 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from fastrl.envs.models import Integers
+from fastrl.arrays import Integers
 from fastrl.errors import StudyError
-from fastrl.metrics import METRICS, ON_REQUEST
+from fastrl.metrics.base import Criterion
 from fastrl.schema import Axis, Bounds, NonNegative, Parameter, brief, suggestion
 from fastrl.schema.limits import MAX_CHECKPOINTS, MAX_SEED, MAX_STEPS, MAX_TRIALS
-from fastrl.study.settings import Measures
 
-MEASURING_KEYS = ("seed", "checkpoints", "window", "converged", "record", "max_steps")
+MEASURING_KEYS = ("seed", "checkpoints", "window", "converged", "record", "keep_curves", "max_steps")
 KEYS = ("env", "agent", "steps", "episodes", "trials", *MEASURING_KEYS)
 LOG_CHECKPOINTS = 100
 
@@ -25,6 +24,7 @@ STEPS = _whole("steps", 1, MAX_STEPS)
 EPISODES = _whole("episodes", 1, MAX_STEPS)
 GUARD = _whole("max_steps", 1, MAX_STEPS)
 TRIALS = _whole("trials", 1, MAX_TRIALS)
+KEEP_CURVES = _whole("keep_curves", 0, MAX_TRIALS)
 SEED = _whole("seed", 0, MAX_SEED)
 WINDOW = Parameter("window", Annotated[float, Bounds(0, 1, above=True)])
 _CHECKPOINT = _whole("checkpoints", 1, MAX_STEPS)
@@ -86,19 +86,14 @@ def place_checkpoints(checkpoints: int | str | Axis, horizon: int) -> Integers:
     return np.arange(1, count + 1, dtype=np.int64) * horizon // count
 
 
-def read_measures(converged: Any, record: Any) -> Measures:
+def read_criterion(converged: Any) -> Criterion:
     converged = {} if converged is None else converged
     if not isinstance(converged, Mapping):
         raise StudyError(f'converged must be like {{ metric = "q_error", within = 0.1 }}, not {brief(converged)}')
     for key in converged:
         if key not in _CONVERGED:
             raise StudyError(f"converged has no key {brief(key)}. {suggestion(key, _CONVERGED)}")
-    names = list(record) if isinstance(record, list | tuple | set | frozenset) else [record]
-    for name in names:
-        if not isinstance(name, str) or name not in METRICS:
-            raise StudyError(f"record: there is no metric {brief(name)}. {suggestion(name, ON_REQUEST)}")
-    criterion = {f"converged_{key}": _CONVERGED[key].validate(value) for key, value in converged.items()}
-    return Measures(record=frozenset(names).intersection(ON_REQUEST), **criterion)
+    return Criterion(**{key: _CONVERGED[key].validate(value) for key, value in converged.items()})
 
 
 def read_index(name: str, value: Any, count: int) -> int:

@@ -7,9 +7,12 @@ from typing import Literal
 import numpy as np
 
 from fastrl.agents import Agent
+from fastrl.agents.precision import precision
+from fastrl.arrays import Flags, Integers
 from fastrl.envs import Env
-from fastrl.envs.models import Flags, Integers, Mdp
-from fastrl.metrics import RETURN_SPANS
+from fastrl.envs.models import Simulation
+from fastrl.metrics.returns import span_ends
+from fastrl.solver.mdp import Mdp
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +38,17 @@ class Problem:
         return self.env.solution.reachable.repeat(np.diff(self.mdp.first[:: self.mdp.actions]))
 
     @cached_property
-    def has_episodes(self) -> bool:
+    def has_episodes(self) -> bool | None:
+        """None where only its trials can tell: a simulator may or may not ever be done."""
         model = self.env.model
-        return isinstance(model, Mdp) and bool(model.limit or model.done[self.possible_outcomes].any())
+        if isinstance(model, Mdp):
+            return bool(model.limit or model.done[self.possible_outcomes].any())
+        return isinstance(model, Simulation) and (True if model.limit or self.unit == "episode" else None)
 
     @property
     def span_ends(self) -> Integers:
-        """The steps that end the spans of `discounted_return`. The window starts at one, so that it has whole spans."""
-        ends = np.union1d(np.arange(1, RETURN_SPANS + 1) * self.horizon // RETURN_SPANS, self.window_start)
-        return ends[ends > 0] if self.unit == "step" else ends[:0]
+        """The steps that end the spans of `discounted_return`."""
+        return span_ends(self.horizon, self.window_start) if self.unit == "step" else np.zeros(0, np.int64)
 
     @property
     def likely_steps(self) -> int:
@@ -59,11 +64,6 @@ class Setting:
     problem: Problem
     agent: Agent
 
-
-@dataclass(frozen=True)
-class Measures:
-    """What a study measures beyond the defaults, and when it calls a trial converged."""
-
-    record: frozenset[str] = frozenset()
-    converged_metric: Literal["policy_loss", "q_error"] = "policy_loss"
-    converged_within: float = 0.0
+    @property
+    def precision(self) -> str:
+        return precision(self.agent, self.problem.env.model, self.problem.horizon)

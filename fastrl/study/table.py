@@ -8,16 +8,16 @@ from typing import Any
 import polars as pl
 
 from fastrl.errors import StudyError
-from fastrl.metrics import METRICS
+from fastrl.metrics.catalogue import BUILT_IN
 from fastrl.schema import Formula, Formulaic, Spec, axes_of
-from fastrl.study.plain import digest, plain
+from fastrl.schema.plain import digest, plain
 
 RESERVED = frozenset(
     (
         *("setting", "env", "agent", "steps", "episodes", "trial", "status", "metric", "step", "episode", "problem"),
         *("mean", "sd", "low", "high", "n", "median", "q05", "q95", "diverged", "unfinished", "failed"),
         *("tied_with_best", "on_edge", "baseline_setting", "diff", "p", "value", "share", "median_low", "median_high"),
-        *METRICS,
+        *BUILT_IN.names,
     )
 )
 _LONGEST_CELL = 80
@@ -27,6 +27,19 @@ def column_name(role: str, parameter: str) -> str:
     """An env's parameters are prefixed. An agent's are bare, unless a result column has that name."""
     bare = role == "agent" and parameter not in RESERVED and not parameter.startswith("env_")
     return parameter if bare else f"{role}_{parameter}"
+
+
+def parameter_columns(envs: Sequence[Spec], agents: Sequence[Formulaic]) -> set[str]:
+    """All that the parameters could take."""
+    names = [
+        column_name(role, name)
+        for role, blocks in (("env", envs), ("agent", agents))
+        for block in blocks
+        for name in block.parameters()
+    ]
+    return {name + suffix for name in names for suffix in ("", "_formula", "_text")}.union(
+        *(agent.vars for agent in agents)
+    )
 
 
 def check_vars(agents: Sequence[Formulaic]) -> None:
@@ -74,7 +87,7 @@ def split_by_type(name: str, cells: Sequence[Any], number_type: type | None = No
 
 def _is_shown(cells: Sequence[Any], names: Sequence[str]) -> bool:
     distinct = {(name, id(cell)): cell for name, cell in zip(names, cells, strict=True)}
-    if any(map(_is_scalar, distinct.values())):
+    if any(_is_scalar(cell) or isinstance(cell, Spec) for cell in distinct.values()):
         return True
     namesakes = len(set(names))
     return len(distinct) > namesakes and len({(name, digest(c)) for (name, _), c in distinct.items()}) > namesakes
@@ -87,6 +100,9 @@ def _is_scalar(value: Any) -> bool:
 def _text(value: Any) -> str:
     if _is_scalar(value):
         return str(value)
+    if isinstance(value, Spec):
+        arguments = ", ".join(f"{name}={_text(item)}" for name, item in value.values().items())
+        return value.label or value.kind_name() + f"({arguments})" * bool(arguments)
     text = (
         " / ".join(value.split())
         if isinstance(value, str)

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from fastrl import Study, agents, envs
-from fastrl.engine import precision
+from fastrl.agents import precision
 from tests.reference.problems import COINS
 
 METRICS = ("regret", "final_optimal", "q_error", "q_bias", "policy_loss", "converged")
@@ -27,11 +27,11 @@ CASES = [
 def test_float32_agrees_with_float64(env, agent, monkeypatch):
     def run(expected):
         study = Study.from_dict({"env": env, "agent": agent, "steps": 20_000, "trials": 128})
-        assert precision(study.settings[0]) == expected
+        assert study.settings[0].precision == expected
         return study.run().trials.select(METRICS).cast(float)
 
     single = run("float32")
-    monkeypatch.setattr(agents.KINDS[agent["kind"]], "fits_float32", lambda *_: False)
+    monkeypatch.setattr(precision, "_agent_fits", lambda *_: False)
     for difference in single - run("float64"):
         if difference.count():
             error = difference.std() / math.sqrt(len(difference))
@@ -51,4 +51,4 @@ def test_float32_agrees_with_float64(env, agent, monkeypatch):
     ],
 )
 def test_what_float32_would_change_runs_in_float64(env, agent):
-    assert precision(Study(env=env, agent=agent, steps=100_000, trials=1).settings[0]) == "float64"
+    assert Study(env=env, agent=agent, steps=100_000, trials=1).settings[0].precision == "float64"

@@ -9,7 +9,7 @@ import pytest
 from scipy import special, stats
 
 from fastrl import Study, StudyError, agents, envs
-from fastrl.engine import tasks
+from fastrl.execution.cutting import cut_into_tasks
 
 COINS = envs.Bandit(rewards="bernoulli", means=[0.02, 0.6, 0.62, 0.97])
 NOISY = envs.Bandit(means=[0.0, 0.3, 0.5, 0.6], sd=0.4)
@@ -115,7 +115,7 @@ def test_a_sliding_window_does_not_drift(window):
 
 def test_a_window_takes_no_more_memory_than_the_run_can_fill():
     study = Study(env=NOISY, agent=agents.SlidingWindowUCB(window=[1000, 10**9]), steps=1000, trials=64)
-    assert len({task.memory for task in tasks(study, [0, 1], range(64), threads=1)}) == 1
+    assert len({task.memory for task in cut_into_tasks(study, [0, 1], range(64), threads=1)}) == 1
 
 
 def test_exp3_recovers_from_preferences_that_would_overflow():

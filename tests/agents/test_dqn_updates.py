@@ -8,7 +8,8 @@ import pytest
 from fastrl import Study, agents
 from fastrl.agents import replay
 from fastrl.lanes.frames import one_lane
-from fastrl.lanes.layout import Field, Group, shared
+from fastrl.lanes.layout import shared
+from fastrl.lanes.parts import part
 from tests.reference import replaying, worlds
 from tests.reference.problems import RAGGED
 from tests.reference.simulation import build
@@ -24,14 +25,26 @@ CASES = {
 COMMON = {"hidden": 11, "batch": 5}
 
 
+class NotedMemory(replay.ReplayMemory):
+    count = agents.Variable(int)
+
+    @staticmethod
+    def recall(me, k):
+        s, a, r, s2, done = replay.ReplayMemory.recall(me, k)
+        row = me.log[me.count]
+        row[0], row[1], row[2], row[3], row[4] = s, a, r, s2, done
+        me.count += 1
+        return s, a, r, s2, done
+
+
 class Spy(agents.DQN):
     """Writes down its batches, and its weights and Adam's momentum at every step."""
 
     def inputs(self, model):
         inputs = super().inputs(model)
-        notes = {"log": shared(self.batches, *self.batches.shape), "count": Field((), "int32"), "recall": noted_recall}
+        memory = {name: value for name, _, value in inputs["replay_memory"].form.inputs}
         return inputs | {
-            "replay_memory": Group(inputs["replay_memory"].entries | notes),
+            "replay_memory": part(NotedMemory, memory | {"log": shared(self.batches, *self.batches.shape)}),
             "log": shared(self.log, *self.log.shape),
         }
 
@@ -45,14 +58,6 @@ class Spy(agents.DQN):
         target = agents.DQN.learn(me, s, a, r, s2, done)
         note_network(one_lane(me, 0))
         return target
-
-
-def noted_recall(memory, k):
-    s, a, r, s2, done = replay.recall(memory, k)
-    row = memory.log[memory.count]
-    row[0], row[1], row[2], row[3], row[4] = s, a, r, s2, done
-    memory.count += 1
-    return s, a, r, s2, done
 
 
 def note_network(me):

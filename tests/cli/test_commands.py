@@ -121,7 +121,7 @@ def test_list_names_every_kind(shell):
     ],
 )
 def test_a_mistake_is_refused_before_any_trial_runs(shell, monkeypatch, tmp_path, command, options, message):
-    monkeypatch.setattr("fastrl.engine.task.Task.run", lambda *_: pytest.fail("a trial ran"))
+    monkeypatch.setattr("fastrl.execution.task.Task.run", lambda *_: pytest.fail("a trial ran"))
     assert message in shell(command, "small.toml", *options, status=1)
     assert [path.name for path in tmp_path.iterdir()] == ["small.toml"]
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastrl import StudyError, envs
-from fastrl.envs.reading.maps import parse_map
+from fastrl.envs.io.maps import parse_map
 
 quick = settings(max_examples=150, deadline=None, derandomize=True)
 

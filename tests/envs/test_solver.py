@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastrl import StudyError, envs
-from fastrl.envs.solver import linear, solve, sparse_lu
+from fastrl.solver import linear, solve, sparse_lu
 from tests.envs.helpers import open_field, table
 
 ALMOST_ONE = 1 - Fraction(1, 10**40)  # its values are those of γ = 1, or else enormous

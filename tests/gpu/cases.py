@@ -1,4 +1,4 @@
-"""A small study for each agent. Most share their CPU kernel with other tests; the rest bring in more kinds of world."""
+"""A small study for each agent. Most share their CPU kernel with other tests; the rest bring in more kinds of env."""
 
 import numpy as np
 import polars as pl
@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 from fastrl import Study, agents, envs
 from fastrl.agents import BanditAgent, Probability, Table, Variable
-from fastrl.envs.models import Arms
+from fastrl.envs.observations import NOTHING
 from fastrl.lanes import where
 from tests.reference.problems import COINS, RAGGED
 
@@ -48,7 +48,7 @@ KINDS = agents.KINDS | {"own": WinStay}
 def study(kind, **keys):
     """75 trials a setting, so that some warps hold one setting, some two, and the last has padding."""
     cls = KINDS[kind]
-    env, parameters, own_keys = _SPECIAL.get(kind, (COINS if Arms in cls.runs_on else RAGGED, {}, {}))
+    env, parameters, own_keys = _SPECIAL.get(kind, (COINS if NOTHING in cls.observes else RAGGED, {}, {}))
     defaults = {"steps": 150, "trials": 75, "checkpoints": 3, "seed": 2**40 + 1}
     return Study(env=env, agent=cls(**parameters), **defaults | own_keys | keys)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fastrl.engine.cuda import device
+from fastrl.execution.cuda import device
 from tests.gpu.stand_in import StandIn, compile_both
 
 

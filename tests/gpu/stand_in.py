@@ -9,8 +9,7 @@ import threading
 import numpy as np
 from llvmlite import binding
 
-from fastrl.engine.cache import cached
-from fastrl.engine.cuda import kernel
+from fastrl.execution.cuda import kernel
 from fastrl.lanes.compiler import frontend, native, ptx
 from fastrl.lanes.warps import WARP, WARP_SUM
 
@@ -28,7 +27,7 @@ def compile_both(program):
         frontend.optimise(module, machine)
         return pickle.dumps((ptx.emit(text, len(kernel.warp_layout(program).slots)), machine.emit_object(module)))
 
-    return cached(program, (inspect.getsource(compile_both), _ALONE, native.processor()), both)
+    return program.code((inspect.getsource(compile_both), _ALONE, native.processor()), both)
 
 
 class Memory:
@@ -87,7 +86,7 @@ class StandIn(Memory):
 
     def run(self, kernel, warps, header, arenas, budget):
         self.launches.append((warps, budget))
-        threads = [(warp, crew) for warp in range(warps) for crew in range(WARP)]
+        threads = [(warp, thread) for warp in range(warps) for thread in range(WARP)]
         random.Random(len(self.launches)).shuffle(threads)  # a GPU promises no order
-        for warp, crew in threads:
-            kernel(header.ctypes.data, arenas, warp, crew, budget)
+        for warp, thread in threads:
+            kernel(header.ctypes.data, arenas, warp, thread, budget)

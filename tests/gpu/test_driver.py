@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from fastrl import StudyError
-from fastrl.engine.cuda import device
+from fastrl.execution.cuda import device
 from tests.gpu.cases import study
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from fastrl import StudyError
-from fastrl.engine.cuda.device import open_device
+from fastrl.execution.cuda.device import open_device
 from tests.gpu.cases import KINDS, assert_same, study
 
 

@@ -7,16 +7,18 @@ import cloudpickle
 import numpy as np
 import pytest
 
-from fastrl import Study, StudyError, agents, engine, envs
-from fastrl.engine import chunks, pacing
-from fastrl.engine.cuda import task as gpu_task
-from fastrl.engine.cuda.launch import launch
+from fastrl import Study, StudyError, agents, envs
+from fastrl.execution import cutting, pacing
+from fastrl.execution.cuda import task as gpu_task
+from fastrl.execution.cuda.launch import launch
+from fastrl.execution.cutting import cut_into_tasks
+from fastrl.execution.threads import run_tasks
 from tests.gpu.cases import TESTBED, WinStay, assert_same, study
 from tests.reference.problems import COINS
 
 
 def gpu_tasks(design, threads=1):
-    return list(engine.tasks(design, range(len(design.settings)), range(design.trials), threads, "cuda"))
+    return list(cut_into_tasks(design, range(len(design.settings)), range(design.trials), threads, "cuda"))
 
 
 def test_tasks_are_large_whatever_the_threads_and_cover_the_study_once():
@@ -54,7 +56,7 @@ def test_a_task_too_large_for_the_memory_runs_in_parts(gpu):
 
 @pytest.mark.parametrize("room_for", [0.7, 1.5, 100])
 def test_threads_share_the_memory(gpu, monkeypatch, room_for):
-    monkeypatch.setattr(chunks, "_MOST_GPU_LANES", 128)
+    monkeypatch.setattr(cutting, "_MOST_GPU_LANES", 128)
     design = study("q_learning", trials=500)
     gpu_tasks(design)[0].run()
     gpu.capacity = int(gpu.peak * room_for)
@@ -82,7 +84,7 @@ def test_an_endless_run_stops_when_told_and_frees_its_memory(gpu):
     gpu_tasks(endless.replace(steps=1, trials=64))[0].run()  # past the first-use check
     gpu.launches.clear()
     with pytest.raises(KeyboardInterrupt):
-        list(engine.run_tasks(tasks, 2, interrupt))
+        list(run_tasks(tasks, 2, interrupt))
     assert len(gpu.launches) == 5 and threading.active_count() <= threads
 
 
@@ -102,7 +104,7 @@ def test_an_endless_step_is_stopped_on_the_device_too(gpu):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        list(engine.run_tasks(gpu_tasks(study("dyna_q").replace(agent=agents.DynaQ(planning=10**9))), 1, interrupt))
+        list(run_tasks(gpu_tasks(study("dyna_q").replace(agent=agents.DynaQ(planning=10**9))), 1, interrupt))
     assert len(gpu.launches) == 1
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastrl.lanes.layout import Field, shared
+from fastrl.lanes.layout import Field, Group, shared
 from fastrl.lanes.tables import STRAY_INDEX
 from tests.lanes.kernels import Kernel
 
@@ -130,18 +130,23 @@ def test_a_row_meets_each_row_of_a_whole_table(size):
     assert ours["x"].tolist() == [33 + 2000, 6 + 33_000]
 
 
-def stray(me):
-    me.table[me.k] = 1
-    me.found = me.table[me.k] + me.before.sum() + me.after.sum()
+def stray(me, k):
+    me.table[k] = 1
+    return me.table[k] + me.before.sum() + me.after.sum()
+
+
+def calling_stray(me):
+    me.found = me.own.stray(me.k)
 
 
 @pytest.mark.parametrize(("size", "width"), [(4, 1), (4, 8), (40, 8)])
 def test_a_guarded_table_reports_a_stray_index_and_keeps_it_inside(size, width):
     tables = dict.fromkeys(("before", "table", "after"), Field((size,)))
-    kernel = Kernel(stray, {"k": "int32", "found": "real", "fault": "int32"}, width, guarded=True, **tables)
+    own = Group(tables | {"stray": stray, "_checked": True})
+    kernel = Kernel(calling_stray, {"k": "int32", "found": "real", "fault": "int32"}, width, own=own)
     ours = kernel(k=[0, size - 1, size, -1, 32, 2**31 - 1, -(2**31)])
     assert (ours["found"] == 1).all()
-    assert (ours["fault"] == STRAY_INDEX).tolist() == [False, False, True, True, size <= 32, True, True]
+    assert (ours["fault"] == STRAY_INDEX + 1).tolist() == [False, False, True, True, size <= 32, True, True]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")

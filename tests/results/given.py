@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from fastrl.engine.outcome import TRIALS_SCHEMA, Outcome
-from fastrl.results import MemoryRecords, Result
+from fastrl.kernel.outcome import Outcome
+from fastrl.metrics.catalogue import BUILT_IN
+from fastrl.results import Result
+from fastrl.store.memory import MemoryRecords
 from fastrl.study import Design
 
 
@@ -27,7 +29,7 @@ def outcome(settings, first=0, curves=None, status="ok", **metrics):
         "status": np.broadcast_to(status, shape).ravel().astype(str),
     } | {name: np.asarray(values, float).ravel() for name, values in metrics.items()}
     trials = pl.DataFrame(columns, nan_to_null=True).with_columns(
-        pl.lit(None).alias(name) for name in TRIALS_SCHEMA if name not in columns
+        pl.lit(None).alias(name) for name in BUILT_IN.trials_schema if name not in columns
     )
     curves = curves or {"regret": np.zeros((len(settings), 1, shape[1]))}
     values = np.ma.masked_where(np.isnan(stacked := np.stack(list(curves.values()), axis=2)), stacked).astype(float)
@@ -36,7 +38,13 @@ def outcome(settings, first=0, curves=None, status="ok", **metrics):
     mean, m2 = (np.where(infinite, np.inf, part.filled(0)) for part in (finite.mean(axis=3), finite.var(axis=3) * n))
     checkpoints = np.arange(1, n.shape[1] + 1)
     return Outcome(
-        settings, trials.select(TRIALS_SCHEMA.names()).cast(TRIALS_SCHEMA), checkpoints, tuple(curves), n, mean, m2
+        settings,
+        trials.select(BUILT_IN.trials_schema.names()).cast(BUILT_IN.trials_schema),
+        checkpoints,
+        tuple(curves),
+        n,
+        mean,
+        m2,
     )
 
 

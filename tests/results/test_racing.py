@@ -5,7 +5,9 @@ from polars.testing import assert_frame_equal
 
 from bench.calibration.studies import epsilon_alpha
 from fastrl import Study, StudyError
-from fastrl.results import MemoryRecords, Result, finding, tune
+from fastrl.execution.racing import tune
+from fastrl.results import Result, finding
+from fastrl.store.memory import MemoryRecords
 from tests.results.given import design, noise, outcome
 
 
@@ -65,7 +67,7 @@ def test_a_leader_gets_all_its_trials_before_any_setting_is_dropped():
         return MemoryRecords(outcomes)
 
     study = design(3, 400, env={"kind": "bandit", "means": [0, 10]})
-    assert tune(study, "regret", grow).best()["setting", "n", "tied_with_best"].rows() == [
+    assert Result(study, tune(study, "regret", grow), "regret").best()["setting", "n", "tied_with_best"].rows() == [
         (1, 400, True),
         (0, 400, False),
         (2, 100, False),

@@ -6,8 +6,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import stats
 
 from fastrl import Study, StudyError, agents, envs
-from fastrl.engine import precision
-from fastrl.results import MemoryRecords, Result, finding
+from fastrl.results import Result, finding
+from fastrl.store.memory import MemoryRecords
 from tests.results.given import design, given, has_nan, margin, noise, outcome
 
 INF, NULL = np.inf, np.nan
@@ -102,7 +102,7 @@ def test_one_way_of_playing_in_two_precisions_is_a_tie():
     study = Study(
         env={"kind": "bandit", "means": [0.1 * arm for arm in range(10)]}, agent=agent, steps=1000, trials=500
     )
-    assert {precision(setting) for setting in study.settings} == {"float32", "float64"}
+    assert {setting.precision for setting in study.settings} == {"float32", "float64"}
     result = study.run()
     assert all(len(tied(result, metric)) == 2 for metric in ("regret", "reward", "final_reward"))
 

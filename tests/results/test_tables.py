@@ -7,8 +7,10 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from fastrl import StudyError
-from fastrl.results import MemoryRecords, Result, tables
-from fastrl.results.intervals import share_interval
+from fastrl.results import Result
+from fastrl.stats import batches, tables
+from fastrl.stats.intervals import share_interval
+from fastrl.store.memory import MemoryRecords
 from tests.results.given import design, given, has_nan, margin, noise, outcome
 
 INF, NULL = np.inf, np.nan
@@ -139,7 +141,8 @@ def test_statistics_read_in_batches_and_agree_with_one_read(monkeypatch):
     curves = {"regret": noise(9, 2, 10), "episode_return": np.where(noise(9, 2, 10) > 1.5, NULL, 1)}
     whole, batched = given(regret=regret, curves=curves), given(regret=regret, curves=curves)
     expected = whole.summary(), whole.best(), whole.compare(4), whole.curves
-    monkeypatch.setattr(tables, "BATCH_ROWS", 25)
+    for module in (tables, batches):
+        monkeypatch.setattr(module, "BATCH_ROWS", 25)
     read, sizes = batched.records.trials, []
     batched.records.trials = lambda *arguments: sizes.append(len(frame := read(*arguments))) or frame
     for table, other in zip(

@@ -1,7 +1,7 @@
 import pytest
 
 from fastrl import Study, agents, envs
-from fastrl.api.runner import Runner
+from fastrl.execution.runner import Runner
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 
 from polars.testing import assert_frame_equal
 
-from fastrl.results.store.checksums import seal
+from fastrl.store.checksums import seal
 
 
 def assert_same(result, expected):

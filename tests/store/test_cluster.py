@@ -12,8 +12,9 @@ from polars.testing import assert_frame_equal
 
 from fastrl import Study, StudyError, envs, load
 from fastrl.cli import main
-from fastrl.engine import cluster, tasks
-from fastrl.results import MemoryRecords
+from fastrl.execution import cluster
+from fastrl.execution.cutting import cut_into_tasks
+from fastrl.store.memory import MemoryRecords
 
 distributed = pytest.importorskip("distributed")
 
@@ -67,7 +68,7 @@ def test_own_agents_and_tables_travel_with_the_tasks(client, tmp_path, monkeypat
 def test_the_shell_reaches_a_scheduler(client, study, tmp_path, monkeypatch):
     (tmp_path / "study.toml").write_text(study.to_toml())
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fastrl.engine.run_tasks", None)
+    monkeypatch.setattr("fastrl.execution.runner.run_tasks", None)
     monkeypatch.setattr(sys, "argv", f"fastrl tune study.toml --out out --scheduler {client.scheduler.address}".split())
     with pytest.raises(SystemExit, match="0"):
         main()
@@ -80,7 +81,7 @@ def test_a_worker_with_other_versions_is_refused(client, study, monkeypatch):
     with pytest.raises(StudyError, match=r"the worker .* has numba .*, not 0\.1"):
         study.run(executor=client)
     with pytest.raises(StudyError, match="a worker has numba"):
-        next(connected.run(tasks(study, [0], range(1), 1)))
+        next(connected.run(cut_into_tasks(study, [0], range(1), 1)))
 
 
 def test_an_executor_must_be_a_client(study):
@@ -92,9 +93,9 @@ def test_an_abandoned_run_frees_the_workers(client, study):
     def busy():
         return any(client.run(lambda dask_worker: dask_worker.state.executing_count).values())
 
-    (short,) = tasks(study, [0], range(64), 1)
+    (short,) = cut_into_tasks(study, [0], range(64), 1)
     endless = replace(
-        short, trials=range(10**6), program=next(tasks(study.replace(steps=20_000), [0], range(64), 1)).program
+        short, trials=range(10**6), program=next(cut_into_tasks(study.replace(steps=20_000), [0], range(64), 1)).program
     )
     outcomes = cluster.Cluster(client).run([short, endless])
     next(outcomes)
@@ -108,7 +109,7 @@ def test_an_abandoned_run_frees_the_workers(client, study):
 
 
 def test_an_adaptive_cluster_sees_enough_work_to_grow(client, study):
-    (task,) = tasks(study.replace(steps=30_000), [0], range(64), 1)
+    (task,) = cut_into_tasks(study.replace(steps=30_000), [0], range(64), 1)
     task = replace(task, trials=range(4096))
     targets = []
     with closing(cluster.Cluster(client).run(itertools.repeat(task))) as outcomes:
@@ -130,7 +131,7 @@ def test_a_scheduler_that_does_not_answer_is_named():
 
 def test_a_worker_killed_midway_changes_no_bits(client, study):
     study = study.replace(steps=1000, trials=20_000)
-    outcomes = cluster.Cluster(client).run(tasks(study, range(4), range(study.trials), 8))
+    outcomes = cluster.Cluster(client).run(cut_into_tasks(study, range(4), range(study.trials), 8))
     first = next(outcomes)
     os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
     trials = MemoryRecords([first, *outcomes]).trials()

@@ -10,7 +10,7 @@ from hypothesis import given, strategies
 from polars.testing import assert_frame_equal
 
 from fastrl import Study, StudyError, agents, envs, load
-from fastrl.results.store.checksums import seal, unseal
+from fastrl.store.checksums import seal, unseal
 from tests.store.files import assert_same, contents, grown_in_three
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from fastrl import StudyError
-from fastrl.results.store import lock
+from fastrl.store import lock
 
 fcntl = pytest.importorskip("fcntl")
 
@@ -14,7 +14,7 @@ HOLDER = """
 import errno, fcntl, pathlib, socket, sys, time
 def flock(*_): raise OSError(errno.ENOSYS, "no flock here")
 fcntl.flock, socket.gethostname = flock, lambda: "another-node"
-from fastrl.results.store import lock
+from fastrl.store import lock
 lock.LEASE_SECONDS = 1.0
 with lock.locked(pathlib.Path(sys.argv[1])):
     print("held", flush=True)

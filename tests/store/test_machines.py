@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fastrl import Study, StudyError, agents, envs, load
-from fastrl.engine import thread_count
+from fastrl.execution.threads import thread_count
 from fastrl.study import quotas
 
 MACHINES = [

@@ -4,9 +4,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fastrl import Study, StudyError, agents, envs
-from fastrl.metrics import METRICS
-from fastrl.results.store.manifest import Manifest
-from fastrl.results.store.matching import match
+from fastrl.store.manifest import Manifest
+from fastrl.store.matching import match
 from tests.store.files import edit_sealed
 
 ROWS = pl.DataFrame({"state": ["01", "1"], "action": "go", "next_state": "1", "probability": 1.0, "reward": [0.0, 0.1]})
@@ -14,7 +13,7 @@ SELF_CONTAINED = [kind() for name, kind in envs.KINDS.items() if name not in ("t
 
 
 def reopened(study, folder):
-    Manifest("0", study, np.arange(len(study.settings)), {}, None, METRICS).write(folder, claimed=False)
+    Manifest("0", study, np.arange(len(study.settings)), {}, None, study.catalogue.names).write(folder, claimed=False)
     for path in folder.glob("*.txt"):
         path.unlink()
     stored = Manifest.read(folder, Study)

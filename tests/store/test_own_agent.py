@@ -37,7 +37,7 @@ def test_the_same_code_goes_on_and_changed_code_is_refused(tmp_path):
 
 def test_a_run_opens_without_the_class(tmp_path, monkeypatch):
     result = run(tmp_path, trials=64)
-    monkeypatch.setattr("fastrl.results.store.agents._subclasses", lambda base: [])
+    monkeypatch.setattr("fastrl.store.agents.subclasses", lambda base: [])
     loaded = load(tmp_path / "out")
     assert_frame_equal(loaded.best(), result.best())
     assert loaded.study.to_toml() == result.study.to_toml()

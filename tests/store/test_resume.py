@@ -6,7 +6,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fastrl import Study, StudyError, agents, envs, load
-from fastrl.results.store import format_1, records
+from fastrl.store import format_1
+from fastrl.store import stored_records as records
+from fastrl.store.manifest import Manifest
 from tests.store.files import assert_same, contents, edit_sealed, grown_in_three
 
 
@@ -119,7 +121,7 @@ def test_new_software_with_the_same_results_goes_on(study, tmp_path):
 def test_new_software_with_other_results_is_refused(study, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(
-            "fastrl.engine.task.nullable", lambda name, x: pl.Series(name, x * (1 + 2**-52), nan_to_null=True)
+            "fastrl.execution.task.nullable", lambda name, x: pl.Series(name, x * (1 + 2**-52), nan_to_null=True)
         )
         study.replace(trials=16).run(out=tmp_path)
     from_older_software(tmp_path)
@@ -145,7 +147,7 @@ def test_other_files_survive_a_repair(study, tmp_path):
     assert (tmp_path / "notes.txt").read_text() == (tmp_path / "trials/000001-mine.parquet").read_text() == "mine"
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"fastrl_format": 3}', "upgrade"), ('{"fastrl_for', "damaged")])
+@pytest.mark.parametrize(("text", "message"), [('{"fastrl_format": 4}', "upgrade"), ('{"fastrl_for', "damaged")])
 def test_an_unreadable_manifest_is_never_replaced(study, tmp_path, text, message):
     study.run(out=tmp_path)
     (tmp_path / "manifest.json").write_text(text)
@@ -185,7 +187,7 @@ def test_a_grid_value_that_failed_to_run_can_be_taken_out_again(study, tmp_path)
 def test_a_run_goes_on_with_the_metrics_that_it_began_with(tmp_path, monkeypatch):
     study = Study(env=envs.FrozenLake(), agent=agents.QLearning(), steps=300, trials=4, checkpoints=2)
     with monkeypatch.context() as patch:
-        patch.setattr("fastrl.results.store.store.METRICS", format_1.METRICS)
+        patch.setattr("fastrl.store.store.Manifest", lambda *given: Manifest(*given[:5], format_1.METRICS))
         study.run(out=tmp_path)
     result, expected = study.replace(trials=8).run(out=tmp_path), study.replace(trials=8).run()
     assert_frame_equal(result.trials, expected.trials.with_columns(pl.col("^.*discounted.*$") + None))

@@ -2,110 +2,128 @@
 
 import math
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 from fastrl.agents.bandits.scales import Bounded
 from fastrl.agents.base import BanditAgent
-from fastrl.agents.memory import Table, Variable
 from fastrl.envs.models import Arms
-from fastrl.lanes import Lanes, Row, floor, sqrt
+from fastrl.lanes import Lanes, Row, anyof, floor, sqrt, where
+from fastrl.lanes.components import compiled, unverified
+from fastrl.lanes.memory import Counter, Input, Table, Variable
 from fastrl.schema import Count
+from fastrl.schema.limits import MAX_STEPS
 
 
 @lru_cache(maxsize=16)
 def _pays_whole_numbers(arms: Arms) -> bool:
     if arms.observations:
         return not any((rewards % 1).any() for rewards in arms.observations)
-    return arms.rewards in ("bernoulli", "poisson")
+    return arms.distribution.is_whole
 
 
-class Averaging(BanditAgent):
+class Averaging(BanditAgent, verified=True):
     q = Table("actions")
     n = Table("actions")
+    whole_totals = Input[bool]()
 
-    def inputs(self, model: Arms) -> dict[str, Any]:
+    def inputs(self, model: Arms) -> dict[str, object]:
         return super().inputs(model) | {"whole_totals": self.has_whole_totals(model)}
 
     def has_whole_totals(self, arms: Arms) -> bool:
         """Whether `n * q` is always a whole number."""
         return _pays_whole_numbers(arms)
 
-    @staticmethod
-    def average(me: Any, a: Lanes, r: Lanes) -> tuple[Lanes, Lanes]:
+    @compiled
+    def average(me, a: Lanes, r: Lanes) -> tuple[Lanes, Lanes]:
         """Count a reward in, and return the arm's new `q` and `n`."""
-        q, before = me.q[a], me.n[a]
-        n = before + 1
-        # By way of the exact total, equal means tie whichever order their rewards came in.
-        q = (floor(q * before + 0.5) + r) / n if me.whole_totals else q + (r - q) / n
+        q, n = me.with_reward(me.q[a], me.n[a], r)
         me.q[a], me.n[a] = q, n
         return q, n
 
+    @compiled
+    def with_reward(me, q: Lanes, n: Lanes, r: Lanes) -> tuple[Lanes, Lanes]:
+        if me.whole_totals:  # by way of the exact total, so that equal means tie whatever the order of their rewards
+            return (floor(q * n + 0.5) + r) / (n + 1), n + 1
+        return q + (r - q) / (n + 1), n + 1
 
-class ExploreThenCommit(Averaging):
+
+class ExploreThenCommit(Averaging, verified=True):
     kind = "explore_then_commit"
 
     m: Count = 10
 
+    per_lane = ("exploring_steps",)
+    exploring_steps = Input[Lanes]()
+    tie_breaker = Variable("bits", cold=True)
     favourite = Variable(int)
+    is_exploring = Counter()  # in some lane
 
-    @staticmethod
-    def act(me: Any) -> Lanes:
+    def inputs(self, model: Arms) -> dict[str, object]:
+        inputs = super().inputs(model) | {"exploring_steps": min(self.m * model.actions, MAX_STEPS)}
+        return inputs if unverified(type(self)) else {name: x for name, x in inputs.items() if name != "m"}
+
+    @compiled
+    def act(me) -> Lanes:
         earlier = me.t - 1
-        if earlier < me.m * me.actions:
-            me.favourite = earlier % me.actions
-        elif earlier == me.m * me.actions:
-            me.favourite = me.q.argmax(me.random.bits())
+        if earlier == 0:
+            me.tie_breaker, me.is_exploring = me.random.bits(), True
+        if me.is_exploring:
+            me.favourite = where(earlier < me.exploring_steps, earlier % me.actions, me.favourite)
+            if anyof(earlier == me.exploring_steps):
+                me.favourite = where(earlier == me.exploring_steps, me.q.argmax(me.tie_breaker), me.favourite)
+            me.is_exploring = anyof(earlier < me.exploring_steps)
         return me.favourite
 
-    @staticmethod
-    def learn(me: Any, a: Lanes, r: Lanes) -> Lanes:
-        if me.t <= me.m * me.actions:
-            me.average(a, r)
+    @compiled
+    def learn(me, a: Lanes, r: Lanes) -> Lanes:
+        if me.is_exploring:
+            q, n, explores = me.q[a], me.n[a], me.t <= me.exploring_steps
+            new_q, new_n = me.with_reward(q, n, r)
+            me.q[a], me.n[a] = where(explores, new_q, q), where(explores, new_n, n)
         return r
 
 
-class Index(Averaging):
+class Index(Averaging, verified=True):
     """Pulls each arm once, in random order, and then the largest in the row `me.index()`."""
 
-    @staticmethod
-    def act(me: Any) -> Lanes:
+    if TYPE_CHECKING:
+
+        def index(me) -> Row: ...
+
+    @compiled
+    def act(me) -> Lanes:
         bits = me.random.bits()
         if me.t <= me.actions:
             return me.untried().choose(bits)
         return me.best(bits)
 
-    @staticmethod
-    def untried(me: Any) -> Row:
+    @compiled
+    def untried(me) -> Row:
         return me.n == 0
 
-    @staticmethod
-    def best(me: Any, bits: Lanes) -> Lanes:
+    @compiled
+    def best(me, bits: Lanes) -> Lanes:
         return me.index().argmax(bits)
 
 
-class Narrowing(Index):
+class Narrowing(Index, verified=True):
     """An index whose spread around `q` shrinks with `width`, which is 1 / √n."""
 
     width = Table("actions")
 
-    @staticmethod
-    def observe(me: Any, a: Lanes, r: Lanes) -> tuple[Lanes, Lanes]:
+    @compiled
+    def observe(me, a: Lanes, r: Lanes) -> tuple[Lanes, Lanes]:
         q, n = me.average(a, r)
         me.width[a] = 1 / sqrt(n)
         return q, n
 
-    @staticmethod
-    def learn(me: Any, a: Lanes, r: Lanes) -> Lanes:
+    @compiled
+    def learn(me, a: Lanes, r: Lanes) -> Lanes:
         me.observe(a, r)
         return r
 
 
-class BoundedIndex(Bounded, Index):
-    def fits_float32(self, arms: Arms, steps: int) -> bool:
-        """Clipped rewards pile up at an end, so once a mean's steps near its last digit they all round one way."""
-        low, high = self.bounds(arms)
-        return steps * max(abs(low), abs(high)) <= 2e5 * (high - low) and super().fits_float32(arms, steps)
-
+class BoundedIndex(Bounded, Index, verified=True):
     def has_whole_totals(self, arms: Arms) -> bool:
         (low, high), (least, most) = self.bounds(arms), arms.reward_range or (0, math.inf)
         return super().has_whole_totals(arms) and (low <= least or low % 1 == 0) and (high >= most or high % 1 == 0)

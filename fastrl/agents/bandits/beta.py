@@ -6,29 +6,32 @@ accepts both proposals, and a bound with no logarithm does so for most arms. The
 afterwards, each lane's own at the same time.
 """
 
-from typing import Any
+from typing import TypeVar
 
 from fastrl.agents.base import BanditAgent
-from fastrl.agents.memory import Stream, Table
-from fastrl.lanes import Lanes, Row, anyof, log, minimum, sqrt, where
+from fastrl.lanes import Lanes, Row, Value, anyof, log, minimum, sqrt, where
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Stream, Table
+
+LanesOrRow = TypeVar("LanesOrRow", Lanes, Row)
 
 # With more arms, searching for each one in doubt costs more than judging it on the spot.
 _MOST_ARMS_TO_SEARCH = 512
 
 
-class BetaPosterior(BanditAgent):
+class BetaPosterior(BanditAgent, verified=True):
     wins, losses = Table("actions"), Table("actions")
     win_sd, loss_sd = Table("actions"), Table("actions")  # of w, for each of the two Gammas
     # Each arm's proposal: 1 + w for each Gamma, and the uniform that is to judge it, or 0 once it is accepted.
     win_root, loss_root, doubt = Table("actions"), Table("actions"), Table("actions")
     retries = Stream()
 
-    @staticmethod
-    def start(me: Any) -> None:
+    @compiled
+    def start(me) -> None:
         me.win_sd, me.loss_sd = spread(me.wins), spread(me.losses)
 
-    @staticmethod
-    def draw_odds(me: Any) -> Row:
+    @compiled
+    def draw_odds(me) -> Row:
         for a in range(me.actions):
             normals = me.random.normal(), me.random.normal()
             proposal = propose(me.win_sd[a], me.loss_sd[a], normals, me.random.uniform())
@@ -41,8 +44,8 @@ class BetaPosterior(BanditAgent):
             doubt = me.doubt.max()
         return (me.wins + 2 / 3) * me.win_root**3 / ((me.losses + 2 / 3) * me.loss_root**3)
 
-    @staticmethod
-    def judge(me: Any, a: Lanes, u: Lanes) -> None:
+    @compiled
+    def judge(me, a: Value, u: Lanes) -> None:
         """Accept an arm's proposal, or replace it."""
         wins, losses, win_root, loss_root = me.wins[a], me.losses[a], me.win_root[a], me.loss_root[a]
         rejected = (u > 0) & ~(log(u) < log_acceptance(wins, win_root) + log_acceptance(losses, loss_root))
@@ -53,17 +56,17 @@ class BetaPosterior(BanditAgent):
         me.loss_root[a] = where(rejected, new_loss_root, loss_root)
         me.doubt[a] = where(rejected, doubt, 0)
 
-    @staticmethod
-    def count(me: Any, a: Lanes, r: Lanes) -> None:
+    @compiled
+    def count(me, a: Lanes, r: Lanes) -> None:
         wins, losses = me.wins[a] + r, me.losses[a] + (1 - r)
         me.wins[a], me.losses[a], me.win_sd[a], me.loss_sd[a] = wins, losses, spread(wins), spread(losses)
 
-    @staticmethod
-    def posterior_means(me: Any) -> Row:
+    @compiled
+    def posterior_means(me) -> Row:
         return (1 + me.wins) / (2 + me.wins + me.losses)
 
 
-def spread(count: Any) -> Any:
+def spread(count: LanesOrRow) -> LanesOrRow:
     """The sd of w for Gamma(1 + count)."""
     return 1 / sqrt(9 * count + 6)
 

@@ -1,17 +1,18 @@
 """UCB for arms that change: by discounting old rewards, or by dropping them (Garivier and Moulines)."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastrl.agents.bandits.ucb import UCB
 from fastrl.agents.base import BanditAgent
-from fastrl.agents.memory import Table, Variable
 from fastrl.envs.models import Arms
 from fastrl.lanes import Lanes, Row, fma, log, maximum, minimum, sqrt, where
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Table, Variable
 from fastrl.schema import Bounds, Count, NonNegative
 
 
-class DiscountedUCB(UCB):
+class DiscountedUCB(UCB, verified=True):
     kind = "discounted_ucb"
 
     discount: Annotated[float, Bounds(0, 1, above=True)] = 0.99
@@ -21,24 +22,20 @@ class DiscountedUCB(UCB):
     def has_whole_totals(self, arms: Arms) -> bool:
         return self.discount == 1 and super().has_whole_totals(arms)
 
-    def fits_float32(self, arms: Arms, steps: int) -> bool:
-        """Not if a waiting arm's n could underflow, nor if runs of wins could round two averages to a tie."""
-        fades = self.c == 0 or self.discount**arms.actions < 1e-12 or arms.rewards == "bernoulli"
-        return (self.discount == 1 or not fades) and super().fits_float32(arms, steps)
-
-    @staticmethod
-    def untried(me: Any) -> Row:
+    @compiled
+    def untried(me) -> Row:
         """Not by n, which can fade to 0."""
         return me.width == 0
 
-    @staticmethod
-    def index(me: Any) -> Row:
+    @compiled
+    def index(me) -> Row:
+        """q + c √(ln Σn / n), where each n is a discounted count."""
         # An arm's width can overflow, and 0 × ∞ is NaN.
         scale = me.c * sqrt(log(me.total))
         return fma(scale, minimum(me.width, where(scale > 0, math.inf, 0)), me.q)
 
-    @staticmethod
-    def learn(me: Any, a: Lanes, r: Lanes) -> Lanes:
+    @compiled
+    def learn(me, a: Lanes, r: Lanes) -> Lanes:
         me.n *= me.discount
         me.width *= 1 / sqrt(me.discount)
         me.total = me.total * me.discount + 1
@@ -46,7 +43,7 @@ class DiscountedUCB(UCB):
         return r
 
 
-class SlidingWindowUCB(BanditAgent):
+class SlidingWindowUCB(BanditAgent, verified=True):
     kind = "sliding_window_ucb"
     lookbacks = ("window",)
 
@@ -60,13 +57,14 @@ class SlidingWindowUCB(BanditAgent):
     arms = Table("window", dtype=int)
     rewards = Table("window")
 
-    @staticmethod
-    def act(me: Any) -> Lanes:
+    @compiled
+    def act(me) -> Lanes:
+        """The largest q + c √(ln min(t, window) / n), over the pulls in the window."""
         index = fma(me.c * sqrt(log(minimum(me.t, me.window))), me.width, me.q)
         return where(me.n == 0, math.inf, index).argmax(me.random.bits())
 
-    @staticmethod
-    def learn(me: Any, a: Lanes, r: Lanes) -> Lanes:
+    @compiled
+    def learn(me, a: Lanes, r: Lanes) -> Lanes:
         slot = me.t % me.window
         if me.t > me.window:
             me.count(me.arms[slot], -me.rewards[slot], -1)
@@ -74,8 +72,8 @@ class SlidingWindowUCB(BanditAgent):
         me.count(a, r, 1)
         return r
 
-    @staticmethod
-    def count(me: Any, a: Lanes, r: Lanes, pulls: int) -> None:
+    @compiled
+    def count(me, a: Lanes, r: Lanes, pulls: int) -> None:
         n = me.n[a] + pulls
         total = where(n == 0, 0, me.totals[a] + r)
         me.n[a], me.totals[a] = n, total

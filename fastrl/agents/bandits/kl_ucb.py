@@ -10,12 +10,13 @@ import math
 from typing import Any
 
 from fastrl.agents.bandits.averages import BoundedIndex
-from fastrl.agents.memory import Table
-from fastrl.lanes import Lanes, anyof, exp, fma, log, maximum, minimum, where
+from fastrl.lanes import Lanes, Value, anyof, exp, fma, log, maximum, minimum, where
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Table
 from fastrl.schema import NonNegative
 
 
-class KLUCB(BoundedIndex):
+class KLUCB(BoundedIndex, verified=True):
     kind = "kl_ucb"
 
     c: NonNegative = 0.0
@@ -27,17 +28,18 @@ class KLUCB(BoundedIndex):
     def step_cost(self, model: Any) -> int:
         return 4 * super().step_cost(model)
 
-    @staticmethod
-    def best(me: Any, bits: Lanes) -> Lanes:
+    @compiled
+    def best(me, bits: Lanes) -> Lanes:
         budget = log(me.t) + me.c * log(maximum(1, log(me.t)))
-        a, lowered = 0, True
+        a: Value = 0
+        lowered: Value = True
         while anyof(lowered):
             a, lowered = me.challenge(budget)
         q = me.q[a]
         return ((me.q == q) & ((me.n == me.n[a]) | (q >= me.high))).choose(bits)
 
-    @staticmethod
-    def challenge(me: Any, budget: Lanes) -> tuple[Lanes, Lanes]:
+    @compiled
+    def challenge(me, budget: Lanes) -> tuple[Lanes, Lanes]:
         """The arm with the highest line, and whether that line had to come down. If not, nothing changes."""
         lines = fma(me.slope, budget, me.intercept)
         a = where(lines == lines.max(), lines.index, 0).max()
@@ -52,8 +54,8 @@ class KLUCB(BoundedIndex):
         me.slope, me.intercept = where(changed, slope, me.slope), where(changed, intercept, me.intercept)
         return a, lowered
 
-    @staticmethod
-    def learn(me: Any, a: Lanes, r: Lanes) -> Lanes:
+    @compiled
+    def learn(me, a: Lanes, r: Lanes) -> Lanes:
         r = me.clipped(r)
         q, n = me.average(a, r)
         x = minimum(me.scaled(q), 1)

@@ -1,28 +1,27 @@
 """Agents that draw an arm by the softmax of their preferences `h`, and estimate no values."""
 
-from typing import Any
-
 from pydantic import StrictBool
 
 from fastrl.agents.bandits.scales import Bounded
 from fastrl.agents.base import BanditAgent
-from fastrl.agents.memory import Table, Variable
 from fastrl.lanes import Lanes, Row, anyof, exp, fma, where
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Table, Variable
 from fastrl.schema import Exploration, LearningRate
 
 _HIGHEST_PREFERENCE = 4
 
 
-class Preferring(BanditAgent):
+class Preferring(BanditAgent, verified=True):
     h = Table("actions")
     weights = Table("actions")  # proportional to exp(h)
 
-    @staticmethod
-    def preferences(me: Any) -> Row:
+    @compiled
+    def preferences(me) -> Row:
         return me.h
 
 
-class Gradient(Preferring):
+class Gradient(Preferring, verified=True):
     """Sutton and Barto, section 2.8."""
 
     kind = "gradient"
@@ -32,41 +31,43 @@ class Gradient(Preferring):
 
     mean_reward = Variable()
 
-    @staticmethod
-    def act(me: Any) -> Lanes:
+    @compiled
+    def act(me) -> Lanes:
         me.weights = exp(me.h - me.h.max())
         return me.weights.sample(me.random.uniform())
 
-    @staticmethod
-    def learn(me: Any, a: Lanes, r: Lanes) -> None:
+    @compiled
+    def learn(me, a: Lanes, r: Lanes) -> None:
+        """h += α (r - mean reward) (1[a] - π)"""
         if me.baseline:
             me.mean_reward += (r - me.mean_reward) / me.t
         pi = me.weights * (1 / me.weights.sum())
         me.h = fma(me.alpha() * (r - me.mean_reward), where(pi.index == a, 1 - pi, -pi), me.h)
 
 
-class Exp3(Bounded, Preferring):
+class Exp3(Bounded, Preferring, verified=True):
     """Auer, Cesa-Bianchi, Freund and Schapire. Their γ is `epsilon`."""
 
     kind = "exp3"
 
     epsilon: Exploration = 0.1
 
-    @staticmethod
-    def start(me: Any) -> None:
+    @compiled
+    def start(me) -> None:
         me.weights = 1
 
-    @staticmethod
-    def probabilities(me: Any) -> Row:
+    @compiled
+    def probabilities(me) -> Row:
+        """(1 - ε) w / Σw + ε / K"""
         epsilon = me.epsilon()
         return fma((1 - epsilon) / me.weights.sum(), me.weights, epsilon / me.actions)
 
-    @staticmethod
-    def act(me: Any) -> Lanes:
+    @compiled
+    def act(me) -> Lanes:
         return me.probabilities().sample(me.random.uniform())
 
-    @staticmethod
-    def learn(me: Any, a: Lanes, r: Lanes) -> None:
+    @compiled
+    def learn(me, a: Lanes, r: Lanes) -> None:
         h = me.h[a] + me.epsilon() * me.scaled(me.clipped(r)) / (me.actions * me.probabilities()[a])
         me.h[a], me.weights[a] = h, exp(h)
         # Only differences matter. Near 0, the largest keeps its digits and no weight overflows.

@@ -1,23 +1,26 @@
 """The scale of the rewards, for agents that assume one: their own if they are given it, and else the env's."""
 
-import math
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
 from fastrl.agents.base import BanditAgent
 from fastrl.envs.base import Reward
-from fastrl.envs.models import Arms
+from fastrl.envs.models import Arms, SimulatedArms
 from fastrl.errors import StudyError
 from fastrl.lanes import Lanes, clip
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Input
 from fastrl.schema import Nested, Positive
 
 
-class Bounded(BanditAgent):
+class Bounded(BanditAgent, verified=True):
     """For rewards from `me.low` to `me.high`."""
 
     reward_range: Annotated[tuple[Reward, ...] | None, Nested(1)] = None
+
+    low, high = Input[Lanes](), Input[Lanes]()
 
     def check(self) -> None:
         if (ends := self.reward_range) is not None and not (len(ends) == 2 and ends[0] < ends[1]):
@@ -31,31 +34,32 @@ class Bounded(BanditAgent):
             )
         return ends
 
-    def inputs(self, model: Arms) -> dict[str, Any]:
+    def inputs(self, model: Arms) -> dict[str, object]:
         low, high = self.bounds(model)
         return super().inputs(model) | {"reward_range": None, "low": low, "high": high}
 
-    def fits_float32(self, arms: Arms, steps: int) -> bool:
-        low, high = self.bounds(arms)
-        return high - low >= max(abs(low), abs(high)) / 64 and super().fits_float32(arms, steps)
-
-    @staticmethod
-    def clipped(me: Any, r: Lanes) -> Lanes:
+    @compiled
+    def clipped(me, r: Lanes) -> Lanes:
         return clip(r, me.low, me.high)
 
-    @staticmethod
-    def scaled(me: Any, r: Lanes) -> Lanes:
+    @compiled
+    def scaled(me, r: Lanes) -> Lanes:
         """From the range onto [0, 1]."""
         return (r - me.low) / (me.high - me.low)
 
 
-class SubGaussian(BanditAgent):
-    """For noise no wider than a Gaussian's of `me.sd`."""
+class SubGaussian(BanditAgent, verified=True):
+    """For noise no wider than a Gaussian's of `sd`."""
 
-    sd: Positive | None = None
+    if TYPE_CHECKING:
+        sd: Positive  # in kernel code, `inputs` has filled it in
+    else:
+        sd: Positive | None = None
 
-    def inputs(self, model: Arms) -> dict[str, Any]:
-        if self.sd is None and model.drift and model.rewards in ("exponential", "poisson"):
+    def inputs(self, model: Arms) -> dict[str, object]:
+        if self.sd is None and isinstance(model, SimulatedArms):
+            raise StudyError(f"{self.name} needs the scale of the noise, which a simulator does not say; give it an sd")
+        if self.sd is None and model.drift and model.sds is None and not model.reward_range:
             raise StudyError(
                 f"{self.name} needs the scale of the noise, which for {model.rewards} rewards drifts with their means; "
                 "give it an sd"
@@ -83,4 +87,4 @@ def noise_of(arms: Arms) -> float:
     if arms.sds is not None:
         return float(arms.sds.max())
     mean = arms.prior[2] if arms.prior else float(np.max(arms.means))  # type: ignore[arg-type]
-    return mean if arms.rewards == "exponential" else math.sqrt(mean)
+    return arms.distribution.sd_at(mean)

@@ -1,22 +1,22 @@
 """Upper confidence bounds in closed form: UCB1 and UCB1-Tuned (Auer, Cesa-Bianchi and Fischer), and MOSS."""
 
 import math
-from typing import Any
 
 from fastrl.agents.bandits.averages import BoundedIndex, Index, Narrowing
 from fastrl.agents.bandits.scales import SubGaussian
-from fastrl.agents.memory import Table
 from fastrl.lanes import Lanes, Row, fma, log, maximum, minimum, sqrt
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Table
 from fastrl.schema import NonNegative
 
 _AHEAD = 16
 
 
-class Clocked(Narrowing):
+class Clocked(Narrowing, verified=True):
     roots = Table(_AHEAD)
 
-    @staticmethod
-    def root_log_t(me: Any) -> Lanes:
+    @compiled
+    def root_log_t(me) -> Lanes:
         """√ln t, worked out in batches: one alone is a long chain of operations, which the step would wait for."""
         slot = me.t - me.actions - 1 & _AHEAD - 1
         if slot == 0:
@@ -25,48 +25,50 @@ class Clocked(Narrowing):
         return me.roots[slot]
 
 
-class UCB(Clocked):
+class UCB(Clocked, verified=True):
     kind = "ucb"
 
     c: NonNegative = math.sqrt(2)
 
-    @staticmethod
-    def index(me: Any) -> Row:
+    @compiled
+    def index(me) -> Row:
+        """q + c √(ln t / n)"""
         return fma(me.c * me.root_log_t(), me.width, me.q)
 
 
-class UCBTuned(BoundedIndex, Clocked):
+class UCBTuned(BoundedIndex, Clocked, verified=True):
     kind = "ucb_tuned"
 
     variance = Table("actions")  # of the rewards as scaled onto [0, 1]
 
-    @staticmethod
-    def index(me: Any) -> Row:
+    @compiled
+    def index(me) -> Row:
+        """q + √(ln t / n × min(1/4, variance + √(2 ln t / n))), on the scale of the rewards."""
         root = me.root_log_t()
         spread = minimum(0.25, fma(math.sqrt(2) * root, me.width, me.variance))
         return fma((me.high - me.low) * root * me.width, sqrt(spread), me.q)
 
-    @staticmethod
-    def learn(me: Any, a: Lanes, r: Lanes) -> Lanes:
+    @compiled
+    def learn(me, a: Lanes, r: Lanes) -> Lanes:
         r, before, variance = me.clipped(r), me.q[a], me.variance[a]
         q, n = me.observe(a, r)
         me.variance[a] = variance + ((r - before) * (r - q) / (me.high - me.low) ** 2 - variance) / n
         return r
 
 
-class MOSS(SubGaussian, Index):
+class MOSS(SubGaussian, Index, verified=True):
     """Audibert and Bubeck's index, for a known horizon. It changes only when the arm is pulled."""
 
     kind = "moss"
 
     bound = Table("actions")
 
-    @staticmethod
-    def index(me: Any) -> Row:
+    @compiled
+    def index(me) -> Row:
         return me.bound
 
-    @staticmethod
-    def learn(me: Any, a: Lanes, r: Lanes) -> Lanes:
+    @compiled
+    def learn(me, a: Lanes, r: Lanes) -> Lanes:
         q, n = me.average(a, r)
         me.bound[a] = q + 2 * me.sd * sqrt(maximum(0, log(me.horizon / (me.actions * n))) / n)
         return r

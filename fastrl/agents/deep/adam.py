@@ -5,11 +5,12 @@ therefore costs as much as the features in recent batches, however many others t
 """
 
 import math
-from typing import Any
 
-from fastrl.lanes import Lanes, fma, sqrt, where
-from fastrl.lanes.layout import Field, Group, shared
-from fastrl.lanes.vectors import vectors
+from fastrl.lanes import Lanes, Value, exp, fma, sqrt, where
+from fastrl.lanes.components import Component, compiled
+from fastrl.lanes.memory import Input, Table, Variable
+from fastrl.lanes.packed import PackedRows, packed_rows
+from fastrl.lanes.parts import Part, part
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 PATIENCE = 256  # steps, after which all the momentum left could move a weight by under 2e-10 α
@@ -17,49 +18,46 @@ PATIENCE = 256  # steps, after which all the momentum left could move a weight b
 _LEAST_MEAN, _LEAST_SQUARE = 1e-30, 1e-36
 
 
-def adam(rows: int, size: int, dtype: str) -> Group:
-    return Group(
-        {
-            "rows": shared(rows),
-            **{name: vectors(rows, size, dtype) for name in ("gradient", "mean", "square")},
-            # 1 - β^steps: how much of each average is not its initial zero.
-            **dict.fromkeys(("mean_share", "square_share"), Field((), "float64")),
-            **dict.fromkeys(("steps", "awake_count"), Field((), "int32")),
-            **dict.fromkeys(("awake", "awake_until"), Field(("rows",), "int32")),
-            "wake": wake,
-            "step": step,
-        }
-    )
+class Adam(Component, verified=True):
+    gradient, mean, square = Input[PackedRows](), Input[PackedRows](), Input[PackedRows]()
+    # 1 - β^steps: how much of each average is not its initial zero.
+    mean_share, square_share = Variable("float64"), Variable("float64")
+    steps, awake_count = Variable(int), Variable(int)
+    awake, awake_until = Table("rows", dtype=int), Table("rows", dtype=int)
+
+    @compiled
+    def wake(me, row: Value) -> None:
+        """To be called for each row whose gradient the next step is to use."""
+        slept = me.steps - me.awake_until[row]
+        if slept >= 0:
+            for piece in range(me.mean.parts):
+                me.square[row, piece] *= exp(slept * math.log(BETA2))
+                me.mean[row, piece] = 0.0
+            me.awake[me.awake_count] = row
+            me.awake_count += 1
+        me.awake_until[row] = me.steps + PATIENCE
+
+    @compiled
+    def step(me, w: PackedRows, alpha: Lanes) -> None:
+        """Move `w` against the gradient, and clear the gradient."""
+        me.steps += 1
+        me.mean_share = BETA1 * me.mean_share + (1 - BETA1)
+        me.square_share = BETA2 * me.square_share + (1 - BETA2)
+        rate, epsilon = alpha * sqrt(me.square_share) / me.mean_share, EPSILON * sqrt(me.square_share)
+        kept: Value = 0
+        for k in range(me.awake_count):
+            row = me.awake[k]
+            for piece in range(w.parts):
+                g = me.gradient[row, piece]
+                m = fma(BETA1, me.mean[row, piece], (1 - BETA1) * g)
+                v = fma(BETA2, me.square[row, piece], fma((1 - BETA2) * g, g, _LEAST_SQUARE))
+                w[row, piece] = fma(-rate, m / (sqrt(v) + epsilon), w[row, piece])
+                me.gradient[row, piece], me.square[row, piece] = 0.0, v
+                me.mean[row, piece] = where(abs(m) < _LEAST_MEAN, 0.0, m)
+            me.awake[kept] = row
+            kept += me.awake_until[row] > me.steps
+        me.awake_count = kept
 
 
-def wake(adam: Any, row: int) -> None:
-    """To be called for each row whose gradient the next step is to use."""
-    slept = adam.steps - adam.awake_until[row]
-    if slept >= 0:
-        for part in range(adam.mean.parts):
-            adam.square[row, part] *= math.exp(slept * math.log(BETA2))
-            adam.mean[row, part] = 0.0
-        adam.awake[adam.awake_count] = row
-        adam.awake_count += 1
-    adam.awake_until[row] = adam.steps + PATIENCE
-
-
-def step(adam: Any, w: Any, alpha: Lanes) -> None:
-    """Move `w` against the gradient, and clear the gradient."""
-    adam.steps += 1
-    adam.mean_share = BETA1 * adam.mean_share + (1 - BETA1)
-    adam.square_share = BETA2 * adam.square_share + (1 - BETA2)
-    rate, epsilon = alpha * sqrt(adam.square_share) / adam.mean_share, EPSILON * sqrt(adam.square_share)
-    kept = 0
-    for k in range(adam.awake_count):
-        row = adam.awake[k]
-        for part in range(w.parts):
-            g = adam.gradient[row, part]
-            m = fma(BETA1, adam.mean[row, part], (1 - BETA1) * g)
-            v = fma(BETA2, adam.square[row, part], fma((1 - BETA2) * g, g, _LEAST_SQUARE))
-            w[row, part] = fma(-rate, m / (sqrt(v) + epsilon), w[row, part])
-            adam.gradient[row, part], adam.square[row, part] = 0.0, v
-            adam.mean[row, part] = where(abs(m) < _LEAST_MEAN, 0.0, m)
-        adam.awake[kept] = row
-        kept += adam.awake_until[row] > adam.steps
-    adam.awake_count = kept
+def adam(rows: int, size: int, dtype: str) -> Part:
+    return part(Adam, {"rows": rows} | dict.fromkeys(("gradient", "mean", "square"), packed_rows(rows, size, dtype)))

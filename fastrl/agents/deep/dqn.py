@@ -1,29 +1,32 @@
 """DQN (Mnih and others, 2015) and Double DQN (van Hasselt, Guez and Silver, 2016), with a network for each trial."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import StrictBool
 
 from fastrl.agents.base import MdpAgent
 from fastrl.agents.deep import scales
 from fastrl.agents.deep.features import FeatureChoice, features_of
-from fastrl.agents.deep.network import activate, backpropagate, descend, freeze, initialise, network, output
-from fastrl.agents.memory import Stream, Table, Variable
+from fastrl.agents.deep.network import Network, network
 from fastrl.agents.policies import epsilon_greedy
-from fastrl.agents.replay import BatchSize, Capacity, replay_memory
-from fastrl.envs.models import Mdp
-from fastrl.lanes import Lanes, Row, where
+from fastrl.agents.replay import BatchSize, Capacity, ReplayMemory, replay_memory
+from fastrl.envs.models import WithStates
+from fastrl.lanes import Lanes, Row, Value, where
 from fastrl.lanes.across import pick
+from fastrl.lanes.components import compiled
 from fastrl.lanes.frames import lane_count, one_lane
+from fastrl.lanes.memory import Entries, Input, Stream, Table, Variable
+from fastrl.lanes.packed import PackedRows
 from fastrl.schema import Bounds, Exploration, LearningRate, Whole
 
 
-class DQN(MdpAgent):
+class DQN(MdpAgent, verified=True):
     kind = "dqn"
     entries = ()
     lookbacks = ("replay",)
     # Its vectors run across one trial's hidden units, so lanes can only take turns.
     widest = 1
+    per_lane = ("gamma",)
 
     epsilon: Exploration = "min(1, 30 / n)"  # at a constant ε, a small memory keeps flipping close actions
     alpha: LearningRate = 0.001
@@ -45,8 +48,9 @@ class DQN(MdpAgent):
 
     latest_target = Variable()
     ties = Stream()
+    net, replay_memory, has_target = Input[Network](), Input[ReplayMemory](), Input[bool]()
 
-    def inputs(self, model: Mdp) -> dict[str, Any]:
+    def inputs(self, model: WithStates) -> dict[str, object]:
         inputs = self.values()
         features = features_of(inputs.pop("features"), model)
         return inputs | {
@@ -55,40 +59,40 @@ class DQN(MdpAgent):
             "has_target": self.target_every > 0,
         }
 
-    def ceiling(self, model: Mdp) -> float:
+    def ceiling(self, model: WithStates) -> float:
         return scales.ceiling(model, features_of(self.features, model))
 
-    def step_cost(self, model: Mdp) -> int:
+    def step_cost(self, model: WithStates) -> int:
         return (self.batch + 32) * (self.hidden + 16) // 24
 
-    @staticmethod
-    def start(me: Any) -> None:
-        initialise(me.net)
+    @compiled
+    def start(me) -> None:
+        me.net.initialise()
         me.version = me.target_version = 1
         for lane in range(lane_count(me)):
-            freeze(one_lane(me, lane).net)
+            one_lane(me, lane).net.freeze()
 
-    @staticmethod
-    def estimates(me: Any, s: Lanes) -> Row:
+    @compiled
+    def estimates(me, s: Lanes) -> Row:
         for lane in range(lane_count(me)):
             online_values(one_lane(me, lane), pick(s, lane))
         return me.q[s]
 
-    @staticmethod
-    def act(me: Any, s: Lanes) -> Lanes:
+    @compiled
+    def act(me, s: Lanes) -> Lanes:
         return epsilon_greedy(me.estimates(s), me.epsilon(s), me.random.bits())
 
-    @staticmethod
-    def learn(me: Any, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
+    @compiled
+    def learn(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
         me.replay_memory.store(s, a, r, s2, done)
         alpha = me.alpha()
         for lane in range(lane_count(me)):
             one = one_lane(me, lane)
             one.latest_target = bootstrap(one, pick(r, lane), pick(s2, lane), pick(done, lane))
             differentiate(one)
-            descend(one.net, pick(alpha, lane))
+            one.net.descend(pick(alpha, lane))
             if me.has_target and me.t % me.target_every == 0:
-                freeze(one.net)
+                one.net.freeze()
                 one.target_version += 1
         me.version += 1
         return me.latest_target
@@ -97,24 +101,25 @@ class DQN(MdpAgent):
 # From here on, `me` is one lane.
 
 
-def differentiate(me: Any) -> None:
+def differentiate(me: DQN) -> None:
     """The gradient of a batch's mean squared TD error. Each distinct (s, a) takes one pass through the network."""
-    net, size, distinct = me.net, me.replay_memory.batch_size(), 0
+    net, size = me.net, me.replay_memory.batch_size()
+    distinct: Value = 0
     for k in range(size):
         s, a, r, s2, done = me.replay_memory.recall(k)
         me.pairs[distinct, 0], me.pairs[distinct, 1] = s, a
         distinct += me.repeats[s, a] == 0
         me.repeats[s, a] += 1
         me.target_sums[s, a] += bootstrap(me, r, s2, done)
-    for k in range(distinct):
+    for k in range(pick(distinct)):
         s, a = me.pairs[k].unrolled()
-        activate(net, net.online, s)
-        error = me.repeats[s, a] * output(net, net.online, a) - me.target_sums[s, a]
-        backpropagate(net, s, a, error * (2 / size))
+        net.activate(net.online, s)
+        error = me.repeats[s, a] * net.output(net.online, a) - me.target_sums[s, a]
+        net.backpropagate(s, a, error * (2 / size))
         me.repeats[s, a], me.target_sums[s, a] = 0, 0.0
 
 
-def bootstrap(me: Any, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
+def bootstrap(me: DQN, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
     if not me.has_target:
         future = online_values(me, s2).max()
     elif me.double:
@@ -124,21 +129,21 @@ def bootstrap(me: Any, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
     return where(done, r, r + me.gamma * future)
 
 
-def online_values(me: Any, s: Lanes) -> Row:
+def online_values(me: DQN, s: Lanes) -> Row:
     if me.q_version[s] != me.version:
         me.q_version[s] = me.version
         evaluate(me, me.net.online, s, me.q[s])
     return me.q[s]
 
 
-def target_values(me: Any, s: Lanes) -> Row:
+def target_values(me: DQN, s: Lanes) -> Row:
     if me.target_q_version[s] != me.target_version:
         me.target_q_version[s] = me.target_version
         evaluate(me, me.net.target, s, me.target_q[s])
     return me.target_q[s]
 
 
-def evaluate(me: Any, w: Any, s: Lanes, values: Any) -> None:
-    activate(me.net, w, s)
+def evaluate(me: DQN, w: PackedRows, s: Lanes, values: Entries) -> None:
+    me.net.activate(w, s)
     for a in range(me.actions):
-        values[a] = output(me.net, w, a)
+        values[a] = me.net.output(w, a)

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator
 
-from fastrl.envs.models import Floats, Integers, Mdp
+from fastrl.arrays import Floats, Integers
+from fastrl.envs.models import WithStates
 from fastrl.errors import StudyError
 from fastrl.schema import Nested, brief
 
@@ -44,7 +45,7 @@ class Features:
     one_hot: bool = False
 
 
-def features_of(choice: str | Floats, model: Mdp) -> Features:
+def features_of(choice: str | Floats, model: WithStates) -> Features:
     """The same object for the same choice and model."""
     if isinstance(choice, str):
         return _named(choice, model)
@@ -58,7 +59,7 @@ def features_of(choice: str | Floats, model: Mdp) -> Features:
 
 
 @lru_cache(maxsize=16)
-def _named(name: str, model: Mdp) -> Features:
+def _named(name: str, model: WithStates) -> Features:
     n = model.states
     if name == "one_hot":
         return Features(n, np.arange(n + 1), np.arange(n), np.ones(n), one_hot=True)

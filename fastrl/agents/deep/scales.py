@@ -2,29 +2,31 @@
 
 import math
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from fastrl.agents.deep.features import Features
-from fastrl.envs.models import Mdp
-from fastrl.envs.solver import solve
+from fastrl.agents.precision import network_precision
+from fastrl.envs.models import WithStates
+from fastrl.schema import Formula
+from fastrl.solver import solve
+from fastrl.solver.mdp import Mdp
 
 _SIGMAS = 5  # how far a normal draw is taken to reach
 
 
-def precision(model: Mdp, features: Features, alpha: Any) -> str:
-    """float32 only where a step of α is far above a weight's rounding, and no product nears the ends of its range."""
-    single = isinstance(alpha, float) and alpha >= 1e-4 and _is_moderate(model, features)
-    return "float32" if single else "float64"
+def precision(model: WithStates, features: Features, alpha: float | Formula) -> str:
+    return network_precision(alpha, _largest_reward(model), float(np.abs(features.amounts).max(initial=0)))
 
 
 @lru_cache(maxsize=64)
-def ceiling(model: Mdp, features: Features) -> float:
+def ceiling(model: WithStates, features: Features) -> float:
     """Twice a bound on any discounted return, with the network's first outputs counted as if they were rewards.
 
     No table's error could reach it, since each update of a table averages values within that bound.
     """
+    if not isinstance(model, Mdp):
+        return math.inf
     states = np.arange(model.states).repeat(np.diff(features.first))
     first_output_sd = math.sqrt(np.bincount(states, features.amounts**2, 1).max() / features.count)
     scale = _largest_reward(model) + _SIGMAS * first_output_sd or 1.0
@@ -36,10 +38,5 @@ def ceiling(model: Mdp, features: Features) -> float:
 
 
 @lru_cache(maxsize=64)
-def _is_moderate(model: Mdp, features: Features) -> bool:
-    sizes = _largest_reward(model), np.abs(features.amounts).max(initial=0)
-    return all(size == 0 or 1e-3 <= size <= 1e3 for size in sizes)
-
-
-def _largest_reward(model: Mdp) -> float:
-    return float((np.abs(model.reward) + _SIGMAS * model.reward_sd).max())
+def _largest_reward(model: WithStates) -> float:
+    return float((np.abs(model.reward) + _SIGMAS * model.reward_sd).max()) if isinstance(model, Mdp) else math.inf

@@ -1,29 +1,28 @@
 """Double Q-learning (van Hasselt)."""
 
-from typing import Any
-
-from fastrl.agents.memory import Table
 from fastrl.agents.tabular.base import Tabular
 from fastrl.lanes import Lanes, Row, below, remix
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Table
 
 
-class DoubleQ(Tabular):
+class DoubleQ(Tabular, verified=True):
     kind = "double_q"
     learns_locally = True
     entries = (2, "states", "actions")
 
-    q = Table(*entries)
+    q = Table(2, "states", "actions")  # type: ignore[assignment]
 
-    @staticmethod
-    def start(me: Any) -> None:
+    @compiled
+    def start(me) -> None:
         me.q[0] = me.q[1] = me.q0
 
-    @staticmethod
-    def estimates(me: Any, s: Lanes) -> Row:
+    @compiled
+    def estimates(me, s: Lanes) -> Row:
         return (me.q[0, s] + me.q[1, s]) * 0.5
 
-    @staticmethod
-    def learn(me: Any, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
+    @compiled
+    def learn(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
         bits = me.random.bits()
         learner = below(bits, 2)
         target = me.target(r, done, me.q[1 - learner, s2, me.q[learner, s2].argmax(remix(bits))])

@@ -1,18 +1,17 @@
 """Dyna-Q (Sutton and Barto, section 8.2)."""
 
-from typing import Any
-
-from fastrl.agents.memory import Table, Variable
 from fastrl.agents.tabular.base import Tabular
-from fastrl.envs.models import Mdp
+from fastrl.envs.models import WithStates
 from fastrl.lanes import Lanes, anyof, below, remix, where
 from fastrl.lanes.abandon import poll
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Entries, Table, Variable
 from fastrl.schema import Whole
 
 _UNTRIED, _DONE, _FIRST_STATE = 0, 1, 2
 
 
-class DynaQ(Tabular):
+class DynaQ(Tabular, verified=True):
     kind = "dyna_q"
 
     planning: Whole = 5
@@ -23,11 +22,11 @@ class DynaQ(Tabular):
     visited, visited_count = Table("states", dtype=int), Variable(int)
     taken, taken_count = Table("states", "actions", dtype=int), Table("states", dtype=int)
 
-    def step_cost(self, model: Mdp) -> int:
+    def step_cost(self, model: WithStates) -> int:
         return (1 + self.planning) * super().step_cost(model)
 
-    @staticmethod
-    def learn(me: Any, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
+    @compiled
+    def learn(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
         target = me.back_up(s, a, r, s2, done)
         me.remember(s, a, r, s2, done)
         for update in range(1, me.planning + 1):
@@ -36,12 +35,12 @@ class DynaQ(Tabular):
             me.plan()
         return target
 
-    @staticmethod
-    def back_up(me: Any, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
+    @compiled
+    def back_up(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
         return me.update(s, a, me.target(r, done, me.q[s2].max()))
 
-    @staticmethod
-    def remember(me: Any, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> None:
+    @compiled
+    def remember(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> None:
         new = me.outcomes[s, a] == _UNTRIED
         if anyof(new):
             count = me.taken_count[s]
@@ -51,8 +50,8 @@ class DynaQ(Tabular):
             me.taken_count[s] = count + new
         me.rewards[s, a], me.outcomes[s, a] = r, where(done, _DONE, _FIRST_STATE + s2)
 
-    @staticmethod
-    def plan(me: Any) -> None:
+    @compiled
+    def plan(me) -> None:
         bits = me.random.bits()
         s = me.visited[below(bits, me.visited_count)]
         a = me.taken[s, below(remix(bits), me.taken_count[s])]
@@ -61,6 +60,6 @@ class DynaQ(Tabular):
         me.back_up(s, a, me.rewards[s, a], where(done, s, outcome - _FIRST_STATE), done)
 
 
-def append(row: Any, count: Lanes, entry: Lanes, wanted: Lanes) -> None:
+def append(row: Entries, count: Lanes, entry: Lanes, wanted: Lanes) -> None:
     end = where(wanted, count, 0)
     row[end] = where(wanted, entry, row[end])

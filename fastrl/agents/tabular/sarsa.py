@@ -1,28 +1,27 @@
 """Sarsa and Expected Sarsa (Sutton and Barto, sections 6.4 and 6.6)."""
 
-from typing import Any
-
-from fastrl.agents.memory import Variable
 from fastrl.agents.policies import softmax_weights
 from fastrl.agents.tabular.base import Tabular
 from fastrl.lanes import Lanes, anyof, where
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Variable
 
 
-class Committing(Tabular):
+class Committing(Tabular, verified=True):
     """Draws its next action before it learns, and then takes it."""
 
     next_action = Variable(int)
     committed = Variable(bool)
 
-    @staticmethod
-    def act(me: Any, s: Lanes) -> Lanes:
+    @compiled
+    def act(me, s: Lanes) -> Lanes:
         exploration, bits = me.exploration()(s), me.random.bits()
         if anyof(~me.committed):
             me.next_action = where(me.committed, me.next_action, me.choose(me.estimates(s), exploration, bits))
         return me.next_action
 
-    @staticmethod
-    def commit(me: Any, s2: Lanes) -> tuple[Lanes, Lanes]:
+    @compiled
+    def commit(me, s2: Lanes) -> tuple[Lanes, Lanes]:
         """Draw the next action. Returns its value, and the best one's."""
         q = me.estimates(s2).held()
         a2 = me.choose(q, me.exploration().peek(s2), me.random.bits())
@@ -30,30 +29,31 @@ class Committing(Tabular):
         return q[a2], q.max()
 
 
-class Sarsa(Committing):
+class Sarsa(Committing, verified=True):
     kind = "sarsa"
     learns_locally = True
 
-    @staticmethod
-    def learn(me: Any, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
+    @compiled
+    def learn(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
         chosen, _ = me.commit(s2)
         return me.update(s, a, me.target(r, done, chosen))
 
 
-class ExpectedSarsa(Tabular):
+class ExpectedSarsa(Tabular, verified=True):
     kind = "expected_sarsa"
     learns_locally = True
 
-    @staticmethod
-    def learn(me: Any, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
+    @compiled
+    def learn(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
         return me.update(s, a, me.target(r, done, me.expected_value(s2)))
 
-    @staticmethod
-    def expected_value(me: Any, s2: Lanes) -> Lanes:
+    @compiled
+    def expected_value(me, s2: Lanes) -> Lanes:
         """Taken as the best value less a shortfall, so that a row of equal values gives that very value."""
         q = me.q[s2].held()
         shortfall = q.max() - q
+        exploration = me.exploration().peek(s2)
         if me.temperature is None:
-            return q.max() - me.epsilon.peek(s2) * shortfall.mean()
-        weights = softmax_weights(q, me.temperature.peek(s2))
+            return q.max() - exploration * shortfall.mean()
+        weights = softmax_weights(q, exploration)
         return q.max() - (weights * shortfall).sum() / weights.sum()

@@ -5,55 +5,55 @@ places alone, which lie side by side in all lanes, and an episode's end costs no
 that one multiplication decays them all.
 """
 
-from typing import Any
-
 import numpy as np
 
-from fastrl.agents.memory import Table, Variable
 from fastrl.agents.tabular.sarsa import Committing
-from fastrl.envs.models import Mdp
+from fastrl.envs.models import WithStates
 from fastrl.lanes import Lanes, Row, anyof, fma, real, where
+from fastrl.lanes.components import compiled
+from fastrl.lanes.memory import Input, Table, Variable
 from fastrl.schema import Formula, Probability
 
 _FAINTEST = 1e-12  # a trace ends below this
 
 
-class Traces(Committing):
+class Traces(Committing, verified=True):
     trace_decay: Probability = 0.9
 
     place = Table("states", "actions", dtype=int)
     # By place:
-    q = Table("pairs")
+    q = Table("pairs")  # type: ignore[assignment]
     pair = Table("pairs", dtype=int)  # s * actions + a
     z = Table("pairs")
     step_size = Table("pairs")  # α at the latest visit, if it varies
 
+    pairs, alpha_varies = Input[int](), Input[bool]()
     live = Variable(int)
     vacancy = Variable(int)  # the place for the next new trace
     fade = Variable()
     oldest = Variable()  # no live trace is fainter than this
 
-    def inputs(self, model: Mdp) -> dict[str, Any]:
+    def inputs(self, model: WithStates) -> dict[str, object]:
         inputs = super().inputs(model)
         if isinstance(inputs["q0"], np.ndarray):
             inputs["q0"] = inputs["q0"].ravel()
         return inputs | {"pairs": model.states * model.actions, "alpha_varies": isinstance(self.alpha, Formula)}
 
-    def step_cost(self, model: Mdp) -> int:
+    def step_cost(self, model: WithStates) -> int:
         return 4 * super().step_cost(model)
 
-    @staticmethod
-    def start(me: Any) -> None:
+    @compiled
+    def start(me) -> None:
         me.q, me.fade, me.oldest = me.q0, 1, 1
         for pair in range(me.pairs):
             me.pair[pair] = me.place[pair // me.actions, pair % me.actions] = pair
 
-    @staticmethod
-    def estimates(me: Any, s: Lanes) -> Row:
+    @compiled
+    def estimates(me, s: Lanes) -> Row:
         return me.q[me.place[s]]
 
-    @staticmethod
-    def update_all(me: Any, s: Lanes, a: Lanes, target: Lanes, cut: Lanes) -> Lanes:
+    @compiled
+    def update_all(me, s: Lanes, a: Lanes, target: Lanes, cut: Lanes) -> Lanes:
         """Renew the trace of (s, a), let every trace learn from its error, and then decay or cut them."""
         place, q = me.renew(s, a)
         if me.alpha_varies:
@@ -64,8 +64,8 @@ class Traces(Committing):
         me.decay(cut)
         return target
 
-    @staticmethod
-    def renew(me: Any, s: Lanes, a: Lanes) -> tuple[Lanes, Lanes]:
+    @compiled
+    def renew(me, s: Lanes, a: Lanes) -> tuple[Lanes, Lanes]:
         """Set a pair's trace to 1, swapping it to the front if it had none. Returns its place and its value."""
         old = me.place[s, a]
         new = where(old < me.live, old, me.vacancy)
@@ -77,24 +77,24 @@ class Traces(Committing):
         me.live += new == me.live
         return new, q
 
-    @staticmethod
-    def sweep(me: Any, delta: Lanes) -> None:
+    @compiled
+    def sweep(me, delta: Lanes) -> None:
         change, live, place = delta * me.fade, where(delta == 0, 0, me.live), 0
         while anyof(place < live):
             z = me.z[place] * me.step_size[place] if me.alpha_varies else me.z[place]
             me.q[place] = fma(where(place < real(live), change, 0), z, me.q[place])
             place += 1
 
-    @staticmethod
-    def decay(me: Any, cut: Lanes) -> None:
+    @compiled
+    def decay(me, cut: Lanes) -> None:
         decay = me.gamma * me.trace_decay
         me.fade, me.oldest = where(cut, 1, me.fade * decay), where(cut, 1, me.oldest * decay)
         me.live = me.vacancy = where(cut, 0, me.live)
         if anyof(me.oldest < _FAINTEST):
             me.end_faint_traces(me.oldest < _FAINTEST)
 
-    @staticmethod
-    def end_faint_traces(me: Any, wanted: Lanes) -> None:
+    @compiled
+    def end_faint_traces(me, wanted: Lanes) -> None:
         """Also moves `fade` into `z`, before either can overflow."""
         fade, live, vacancy, place = where(wanted, me.fade, 1), where(wanted, me.live, 0), me.vacancy, 0
         while anyof(place < live):
@@ -106,19 +106,19 @@ class Traces(Committing):
         me.fade, me.vacancy = where(wanted, 1, me.fade), vacancy
 
 
-class SarsaLambda(Traces):
+class SarsaLambda(Traces, verified=True):
     kind = "sarsa_lambda"
 
-    @staticmethod
-    def learn(me: Any, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
+    @compiled
+    def learn(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
         chosen, _ = me.commit(s2)
         return me.update_all(s, a, me.target(r, done, chosen), me.episode_ends)
 
 
-class QLambda(Traces):
+class QLambda(Traces, verified=True):
     kind = "q_lambda"
 
-    @staticmethod
-    def learn(me: Any, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
+    @compiled
+    def learn(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
         chosen, best = me.commit(s2)
         return me.update_all(s, a, me.target(r, done, best), me.episode_ends | (chosen < best))

@@ -15,12 +15,12 @@ from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
 
 from fastrl.lanes.access import POINTER
-from fastrl.lanes.compiler.marshal import pack, stand_in, type_of, unpack
+from fastrl.lanes.compiler.marshal import pack, placeholder, type_of, unpack
 from fastrl.lanes.compiler.mistakes import mistakes, redeem
 from fastrl.lanes.compiler.rewrite import RewriteOperations
 from fastrl.lanes.compiler.sites import compilation
 from fastrl.lanes.compiler.vetting import Vet
-from fastrl.lanes.effects import MAY_ABANDON, note, noting
+from fastrl.lanes.effects import MAY_ABANDON, checked_component, note, noting
 from fastrl.lanes.frames import Cursor, Frame
 from fastrl.lanes.layout import Layout
 from fastrl.lanes.symbolic import Emitter, KernelError, Place, builder, emitting
@@ -78,10 +78,10 @@ class _Compilation:
         for option, value in _OPTIONS.items():
             setattr(self._flags, option, value)
 
-    def rehearse(self, function: FunctionType, *arguments: Any, **keywords: Any) -> Any:
+    def dry_call(self, function: FunctionType, *arguments: Any, **keywords: Any) -> Any:
         returns = self._compile(function, _bind(function, arguments, keywords)).signature.return_type
         try:
-            return stand_in(returns)
+            return placeholder(returns)
         except KernelError as error:
             raise KernelError(error.reason, Place.of(function)) from None
 
@@ -96,7 +96,7 @@ class _Compilation:
             is_entry, for_exceptions = caller.name == ENTRY, status.code.args[1]
             with emit.goto_block(status.code.parent):
                 emit.position_before(status.code)
-                stop = self.root.stop.address(0).address if is_entry else caller.args[1]
+                stop = self.root._cursor.pointer(("stop",)).address if is_entry else caller.args[1]
                 status.code.replace_usage(for_exceptions, emit.bitcast(stop, for_exceptions.type))
             with emit.if_then(status.is_error, likely=False):
                 if is_entry:
@@ -105,13 +105,14 @@ class _Compilation:
         return unpack(compiled.signature.return_type, result)
 
     def _compile(self, function: FunctionType, arguments: tuple[Any, ...]) -> Any:
-        key = (function, *map(type_of, arguments))
+        types = tuple(map(type_of, arguments))
+        key = function, types, checked_component()
         if key not in self._compiled:
             self._compiled[key] = KernelError(f"{function.__name__} calls itself; write a loop")
             try:
                 with noting() as effects:
                     self._compiled[key] = effects, compiler.compile_extra(
-                        cpu_target.typing_context, self.context, function, key[1:], None, self._flags, {},
+                        cpu_target.typing_context, self.context, function, types, None, self._flags, {},
                         self.library, _Pipeline,
                     )  # fmt: skip
             except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
@@ -151,18 +152,20 @@ def _no_collection() -> Iterator[None]:
 def translate(function: Callable[..., Any], layout: Layout) -> binding.ModuleRef:
     """A module whose one public function gives `function(root frame, budget)`, an integer:
 
-    i64 kernel(ptr header, ptr arena, i64 block, i64 crew, i64 budget)
+    i64 kernel(ptr header, ptr arena, i64 vector, i64 thread, i64 budget)
     """
     module = ir.Module()
     entry = ir.Function(module, ir.FunctionType(_I64, [POINTER, POINTER, _I64, _I64, _I64]), ENTRY)
     header, arena = entry.args[:2]
-    block, crew, budget = (Lanes(argument, "int64", None) for argument in entry.args[2:])
-    crew = crew if layout.stride > layout.vector.width else lift(0)
+    number, thread, budget = (Lanes(argument, "int64", None) for argument in entry.args[2:])
+    thread = thread if layout.stride > layout.vector.width else lift(0)
     unit = _Compilation()
     tokens = compilation.set(unit), mistakes.set([])
     try:
         with emitting(Emitter(ir.IRBuilder(entry.append_basic_block()), unit.call)):
-            root = Frame(Cursor(layout, header, arena, block, crew, crew * layout.vector.width, layout.vector), ())
+            root = Frame(
+                Cursor(layout, header, arena, number, thread, thread * layout.vector.width, layout.vector, False), ()
+            )
             unit.root = root
             result = convert(unit.call(function, root, budget), "int64")  # type: ignore[arg-type]
             builder().ret(result.value)

@@ -37,7 +37,7 @@ class SymbolicType(types.Type):
         """A variable may start as a plain number and go on as lanes, or start as integers and go on as reals."""
         try:
             with emitting(Emitter(scratch_builder(), print)):
-                return type_of(_conform(stand_in(self), stand_in(other)))
+                return type_of(_conform(placeholder(self), placeholder(other)))
         except KernelError:
             return None
 
@@ -58,7 +58,7 @@ def _lower_constant(context: Any, emit: ir.IRBuilder, numba_type: SymbolicType, 
 @lower_cast(types.Any, SymbolicType)
 def _lower_cast(context: Any, emit: ir.IRBuilder, source: types.Type, target: types.Type, value: Any) -> ir.Value:
     with emitting(Emitter(emit, print)):
-        return pack(context, _conform(unpack(source, value), stand_in(target)))
+        return pack(context, _conform(unpack(source, value), placeholder(target)))
 
 
 def _conform(value: Any, other: Any) -> Any:
@@ -122,7 +122,7 @@ def _struct(leaves: list[ir.Value]) -> ir.Value:
 
 
 def unpack(numba_type: types.Type, packed: ir.Value | None) -> Any:
-    """The inverse of `pack`. With no LLVM value, it gives a stand-in of the right form."""
+    """The inverse of `pack`. With no LLVM value, it gives a placeholder of the right form."""
 
     def member(position: int) -> ir.Value | None:
         return None if packed is None else builder().extract_value(packed, position)
@@ -145,5 +145,5 @@ def unpack(numba_type: types.Type, packed: ir.Value | None) -> Any:
     return Lanes(_undefined(LLVM_TYPES[numba_type.name]) if packed is None else packed, numba_type.name, None)
 
 
-def stand_in(numba_type: types.Type) -> Any:
+def placeholder(numba_type: types.Type) -> Any:
     return unpack(numba_type, None)

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from fastrl.lanes import maths
-from fastrl.lanes.effects import JOINT_DRAW, note
+from fastrl.lanes.compiler.origins import is_library
+from fastrl.lanes.effects import JOINT_DRAW, checked_component, note
 from fastrl.lanes.frames import Frame
-from fastrl.lanes.origins import is_library
+from fastrl.lanes.layout import Path
 from fastrl.lanes.overflow import Checked, as_stored
 from fastrl.lanes.rows import Row
 from fastrl.lanes.streams import Distributions, JointStream, SeparateStream
@@ -20,7 +21,7 @@ from fastrl.lanes.symbolic import KernelError, Symbolic, emitter
 from fastrl.lanes.tables import TableView
 from fastrl.lanes.values import BRANCH_ADVICE, Arithmetic, Lanes, convert, where
 
-# The status to give if the operation at hand overflows. It is 0 in fastrl's own code, which is not checked.
+# The status to give if the operation at hand overflows. It is 0 in a verified component's code.
 on_overflow: ContextVar[int] = ContextVar("on_overflow", default=0)
 _CAN_WRAP = {
     *(getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "mod", "neg", "lshift", "rshift")),
@@ -29,7 +30,7 @@ _CAN_WRAP = {
 }
 
 _DRAWS = "me.random has uniform(), normal(), below(n) and bits()"
-_MEMORY = 'declare what an agent keeps in its class, as `q = Table("actions")` or `total = Variable()`'
+_MEMORY = 'declare what a trial keeps in the class, as `q = Table("actions")` or `total = Variable()`'
 _INSTEAD = {
     "print": "Look at study.trace or study.inspect",
     "super": "Name the class, as in EpsilonGreedy.learn(me, a, r)",
@@ -83,9 +84,16 @@ def _item(container: Any, index: Any) -> Any:
     )
 
 
+def _note_change(path: Path) -> None:
+    """A trial would otherwise depend on which metrics watch it."""
+    if checked_component() not in (None, path[0]):
+        raise KernelError(f"this changes the {path[0]}, which other code may only read. Keep a copy in `me`")
+    note(path)
+
+
 def set_item(container: Any, index: Any, value: Any) -> None:
     if isinstance(container, TableView):
-        note(container.path)
+        _note_change(container.path)
     elif isinstance(container, Row):
         raise KernelError("only a Table's entries can be changed. Write where(row.index == a, x, row)")
     elif not isinstance(container, Symbolic) or isinstance(container, Lanes):
@@ -122,7 +130,7 @@ def get_attribute(owner: Any, name: str) -> Any:
 def set_attribute(owner: Any, name: str, value: Any) -> None:
     if not isinstance(owner, Frame):
         raise KernelError(f"kernel code changes only what belongs to `me`: {_MEMORY}")
-    note(path := (*owner._path, name))
+    _note_change(path := (*owner._path, name))
     is_field = path in owner._cursor.layout.fields
     setattr(owner, name, _storable(owner._cursor.view(path), value) if is_field else value)
 
@@ -165,8 +173,9 @@ def invoke(function: Any, *arguments: Any, **keywords: Any) -> Any:
             "this is a value, so it cannot be called; remove the brackets. "
             "Only Exploration, StepSize, LearningRate and Temperature parameters are called"
         )
-    if isinstance(getattr(function, "__self__", None), JointStream):
-        note(JOINT_DRAW)
+    if isinstance(stream := getattr(function, "__self__", None), JointStream | SeparateStream):
+        _note_change(stream._path)
+        note(*[JOINT_DRAW] * isinstance(stream, JointStream))
     if isinstance(function, MethodType) and isinstance(function.__self__, Symbolic):
         return _apply(function, *arguments, **keywords)
     if isinstance(function, Symbolic):

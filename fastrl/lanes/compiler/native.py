@@ -46,7 +46,7 @@ def compile_object(function: Callable[..., Any], layout: Layout) -> bytes:
 
 
 class NativeKernel:
-    """Loaded object code, to call as `kernel(header address, arena address, block, crew, budget)`."""
+    """Loaded object code, to call as `kernel(header address, arena address, vector, thread, budget)`."""
 
     def __init__(self, code: bytes) -> None:
         self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
@@ -54,5 +54,5 @@ class NativeKernel:
         self._engine.finalize_object()
         self._function = _SIGNATURE(self._engine.get_function_address("kernel"))
 
-    def __call__(self, header: int, arena: int, block: int, crew: int, budget: int) -> int:
-        return self._function(header, arena, block, crew, budget)
+    def __call__(self, header: int, arena: int, vector: int, thread: int, budget: int) -> int:
+        return self._function(header, arena, vector, thread, budget)

@@ -20,9 +20,9 @@ define ptx_kernel void @{entry}([{slots} x i64] %values, ptr addrspace(1) align 
   %arena = addrspacecast ptr addrspace(1) %arenas to ptr
   %ctaid = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
   %tid = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
-  %block = zext i32 %ctaid to i64
-  %crew = zext i32 %tid to i64
-  call i64 @kernel(ptr %header, ptr %arena, i64 %block, i64 %crew, i64 %budget) alwaysinline
+  %vector = zext i32 %ctaid to i64
+  %thread = zext i32 %tid to i64
+  call i64 @kernel(ptr %header, ptr %arena, i64 %vector, i64 %thread, i64 %budget) alwaysinline
   ret void
 }}
 declare i64 @kernel(ptr, ptr, i64, i64, i64)

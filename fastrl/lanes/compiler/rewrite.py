@@ -16,15 +16,15 @@ from numba.core.ir_utils import build_definitions
 
 from fastrl import lanes
 from fastrl.lanes.abandon import overflow_status, poll
-from fastrl.lanes.compiler.marshal import NUMBERS, plain, stand_in, type_of
+from fastrl.lanes.compiler.marshal import NUMBERS, placeholder, plain, type_of
 from fastrl.lanes.compiler.meanings import get_attribute, in_place, invoke, set_attribute, set_item
 from fastrl.lanes.compiler.mistakes import ONLY_STATEMENTS, mistake
-from fastrl.lanes.compiler.sites import RUN_TIME, SLIPS, Site, rehearsing
+from fastrl.lanes.compiler.sites import RUN_TIME, SLIPS, Site, dry_run
 from fastrl.lanes.compiler.vetting import refuse_unset_variables
-from fastrl.lanes.effects import MAY_ABANDON, note
-from fastrl.lanes.symbolic import KernelError, Place, Symbolic
+from fastrl.lanes.effects import MAY_ABANDON, checked_component, note
+from fastrl.lanes.symbolic import KernelError, Symbolic
 
-_BRIEF = 1000  # a user's loop of more turns than this, or of an unknown number, listens for Ctrl-C
+_BRIEF = 1000  # a checked loop of more turns than this, or of an unknown number, listens for Ctrl-C
 _SETTLED = (*NUMBERS, str, type(None))
 _NO_CONTAINERS = (
     "kernel code has no lists, dicts, comprehensions or lambdas. Work on whole rows, as in (me.q + 1).max(), and "
@@ -47,29 +47,29 @@ class RewriteOperations(FunctionPass):
         FunctionPass.__init__(self)
 
     def run_pass(self, state: Any) -> bool:
-        is_users = Place.of(state.func_id.func).is_users
-        written = {label: block.copy() for label, block in state.func_ir.blocks.items() if is_users}
-        _Rewriter(state.func_ir, state.args, is_users).run()
-        if is_users:
+        is_checked = checked_component() is not None
+        written = {label: block.copy() for label, block in state.func_ir.blocks.items()}
+        _Rewriter(state.func_ir, state.args, is_checked).run()
+        if is_checked:
             note(MAY_ABANDON)  # Numba's own errors are statuses too
-            refuse_unset_variables({label: written[label] for label in state.func_ir.blocks}, state.func_ir.blocks)
+        refuse_unset_variables({label: written[label] for label in state.func_ir.blocks}, state.func_ir.blocks)
         return True
 
 
 class _Rewriter:
-    def __init__(self, function: ir.FunctionIR, argument_types: tuple[Any, ...], is_users: bool) -> None:
-        self.function, self.argument_types, self.is_users = function, argument_types, is_users
+    def __init__(self, function: ir.FunctionIR, argument_types: tuple[Any, ...], is_checked: bool) -> None:
+        self.function, self.argument_types, self.is_checked = function, argument_types, is_checked
         self.brief: set[str] = set()  # the variables that hold a short range, or its iterator
         assignments = (line for block in function.blocks.values() for line in block.find_insts(ir.Assign))
         self.definitions = Counter(line.target.name for line in assignments)
-        # Of the variables that are assigned once: the constants, and stand-ins for arguments and their attributes.
+        # Of the variables that are assigned once: the constants, and placeholders for arguments and their attributes.
         self.constants: dict[str, Any] = {}
-        self.stand_ins: dict[str, Any] = {}
+        self.placeholders: dict[str, Any] = {}
         self.lines: list[Any] = []
 
     def run(self) -> None:
         blocks = self.function.blocks
-        live, loops = [min(blocks)], compute_cfg_from_blocks(blocks).loops() if self.is_users else {}
+        live, loops = [min(blocks)], compute_cfg_from_blocks(blocks).loops() if self.is_checked else {}
         for label in live:  # breadth first, so an assignment is met before its uses
             self.block, self.lines = blocks[label], []
             for line in self.block.body:
@@ -102,15 +102,15 @@ class _Rewriter:
     def _expression(self, value: Any, name: str) -> Any:
         match value:
             case ir.Arg():
-                self._learn(name, lambda: stand_in(self.argument_types[value.index]))
+                self._learn(name, lambda: placeholder(self.argument_types[value.index]))
             case ir.Global() | ir.FreeVar() if value.value is ir.UNDEFINED:
                 raise mistake(self.loc, self._undefined(value.name))
             case ir.Const() | ir.Global() | ir.FreeVar():
                 return self._constant(name, plain(value.value))
             case ir.Var() if value.name in self.constants:
                 return self._constant(name, self.constants[value.name])
-            case ir.Var() if value.name in self.stand_ins:
-                self._learn(name, lambda: self.stand_ins[value.name])
+            case ir.Var() if value.name in self.placeholders:
+                self._learn(name, lambda: self.placeholders[value.name])
             case ir.Var() | ir.Expr(op="getiter") if getattr(value, "value", value).name in self.brief:
                 self.brief.add(name)
             case ir.Expr(op="getattr"):
@@ -154,19 +154,19 @@ class _Rewriter:
             return "there is no `self` in kernel code; write `me`"
         if name in lanes.__all__:
             return f"{name} is not defined; add `from fastrl.lanes import {name}`"
-        return f"{name} is not defined. If it is a parameter, or something that the agent keeps, write me.{name}"
+        return f"{name} is not defined. If it is a parameter, or something that the class declares, write me.{name}"
 
     def _attribute(self, name: str, owner: ir.Var, attribute: str) -> Any:
         if owner.name in self.constants:  # a module, a class or a global object of settings
             return self._folded(name, getattr, self.constants[owner.name], attribute)
-        if owner.name in self.stand_ins:
-            found = self._learn(name, lambda: getattr(self.stand_ins[owner.name], attribute))
+        if owner.name in self.placeholders:
+            found = self._learn(name, lambda: getattr(self.placeholders[owner.name], attribute))
             if isinstance(found, _SETTLED) and name in self.constants:
                 return self._constant(name, found)
         return self._site(get_attribute, owner, attribute)
 
     def _operation(self, name: str, function: Callable[..., Any], *operands: ir.Var) -> Any:
-        known = self.constants | self.stand_ins if function in (operator.is_, operator.is_not) else self.constants
+        known = self.constants | self.placeholders if function in (operator.is_, operator.is_not) else self.constants
         if all(operand.name in known for operand in operands):
             return self._folded(name, function, *(known[operand.name] for operand in operands))
         return self._site(invoke, function, *operands)
@@ -181,14 +181,14 @@ class _Rewriter:
     def _learn(self, name: str, find: Callable[[], Any]) -> Any:
         """Note a value, if its variable keeps it. Any mistake in it comes up again when it is typed."""
         try:
-            with rehearsing():
+            with dry_run():
                 found = find()
         except (KernelError, AttributeError):
             return RUN_TIME
         if self.definitions[name] == 1 and isinstance(found, _SETTLED):
             self.constants[name] = found
         elif self.definitions[name] == 1 and isinstance(found, Symbolic):
-            self.stand_ins[name] = found
+            self.placeholders[name] = found
         return found
 
     def _constant(self, name: str, value: Any) -> Any:
@@ -206,7 +206,7 @@ class _Rewriter:
 
     def _site(self, function: Callable[..., Any], *operands: Any, keywords: tuple[str, ...] = ()) -> ir.Expr:
         known = [self.constants.get(x.name, RUN_TIME) if isinstance(x, ir.Var) else x for x in operands]
-        status = overflow_status(self.function.func_id.code, self.loc.line) if self.is_users else 0
+        status = overflow_status(self.function.func_id.code, self.loc.line) if self.is_checked else 0
         site = self._assign(ir.Global("site", _Global(Site(function, known, keywords, self.loc, status)), self.loc))
         self.lines.append(site)
         unknown = [x for x, constant in zip(operands, known, strict=True) if constant is RUN_TIME]

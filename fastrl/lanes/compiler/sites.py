@@ -1,4 +1,7 @@
-"""A site is one operation in kernel code. Numba types it by a rehearsal on stand-ins, and lowers it by running it."""
+"""A site is one operation in kernel code, such as `a + b`, done by calling a Python function that emits LLVM code.
+
+To find its type, that function is first run on placeholder values, and the code that it emits is thrown away.
+"""
 
 import itertools
 from collections.abc import Callable, Hashable, Iterator
@@ -12,10 +15,10 @@ from numba.core import types, typing
 from numba.core.imputils import lower_builtin
 from numba.extending import models, register_model
 
-from fastrl.lanes.compiler.marshal import pack, plain, scratch_builder, stand_in, type_of, unpack
+from fastrl.lanes.compiler.marshal import pack, placeholder, plain, scratch_builder, type_of, unpack
 from fastrl.lanes.compiler.meanings import on_overflow
 from fastrl.lanes.compiler.mistakes import mistake
-from fastrl.lanes.effects import noting
+from fastrl.lanes.effects import checked_component, checking, noting
 from fastrl.lanes.symbolic import Emitter, KernelError, emitting
 
 RUN_TIME = object()  # an operand that is not a compile-time constant
@@ -25,15 +28,15 @@ SLIPS = (KernelError, ArithmeticError, AttributeError, LookupError, TypeError, V
 class Compilation(Protocol):
     def call(self, function: FunctionType, *arguments: Any, **keywords: Any) -> Any: ...
 
-    def rehearse(self, function: FunctionType, *arguments: Any, **keywords: Any) -> Any: ...
+    def dry_call(self, function: FunctionType, *arguments: Any, **keywords: Any) -> Any: ...
 
 
 compilation: ContextVar[Compilation] = ContextVar("compilation")
 
 
 @contextmanager
-def rehearsing() -> Iterator[None]:
-    with emitting(Emitter(scratch_builder(), compilation.get().rehearse)):
+def dry_run() -> Iterator[None]:
+    with emitting(Emitter(scratch_builder(), compilation.get().dry_call)):
         yield
 
 
@@ -43,7 +46,7 @@ class Site(types.Callable, types.Dummy):
     def __init__(
         self, function: Callable[..., Any], known: list[Any], keywords: tuple[str, ...], place: Any, on_overflow: int
     ) -> None:
-        self.on_overflow = on_overflow
+        self.on_overflow, self.component = on_overflow, checked_component()
         self.function, self.known, self.keywords, self.place = function, known, keywords, place
         self.effects: set[Hashable] = set()
         self._signatures: dict[tuple[types.Type, ...], Any] = {}
@@ -53,13 +56,14 @@ class Site(types.Callable, types.Dummy):
         operands = [next(unknown) if x is RUN_TIME else x for x in self.known]
         split = len(operands) - len(self.keywords)
         on_overflow.set(self.on_overflow)
-        return plain(self.function(*operands[:split], **dict(zip(self.keywords, operands[split:], strict=True))))
+        with checking(self.component):
+            return plain(self.function(*operands[:split], **dict(zip(self.keywords, operands[split:], strict=True))))
 
     def get_call_type(self, context: Any, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
         if (arguments := tuple(arguments)) not in self._signatures:
             try:
-                with rehearsing(), noting() as effects:
-                    returns = type_of(self.perform(map(stand_in, arguments)))
+                with dry_run(), noting() as effects:
+                    returns = type_of(self.perform(map(placeholder, arguments)))
             except SLIPS as error:
                 raise mistake(self.place, error) from None
             self.effects |= effects

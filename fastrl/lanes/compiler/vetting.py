@@ -1,4 +1,4 @@
-"""A pass over a user's typed function, which refuses code that would compile and yet not do what it seems to."""
+"""A pass over each typed function, which refuses code that would compile and yet not do what it seems to."""
 
 from typing import Any
 
@@ -6,13 +6,12 @@ from numba.core import analysis, ir, types
 from numba.core.compiler_machinery import AnalysisPass, register_pass
 
 from fastrl.lanes.across import anyof
-from fastrl.lanes.compiler.marshal import SymbolicType, stand_in
+from fastrl.lanes.compiler.marshal import SymbolicType, placeholder
 from fastrl.lanes.compiler.meanings import invoke
 from fastrl.lanes.compiler.mistakes import UNSET_ADVICE, mistake
 from fastrl.lanes.compiler.sites import Site
 from fastrl.lanes.effects import JOINT_DRAW
 from fastrl.lanes.rows import Mapped
-from fastrl.lanes.symbolic import Place
 from fastrl.lanes.tables import views_in
 
 
@@ -24,11 +23,10 @@ class Vet(AnalysisPass):
         AnalysisPass.__init__(self)
 
     def run_pass(self, state: Any) -> bool:
-        if Place.of(state.func_id.func).is_users:
-            function = _Typed(state.func_ir.blocks, state.typemap)
-            function.refuse_draws_that_depend_on_neighbours()
-            function.refuse_rows_that_outlive_their_tables()
-            function.refuse_counting_twice()
+        function = _Typed(state.func_ir.blocks, state.typemap)
+        function.refuse_draws_that_depend_on_neighbours()
+        function.refuse_rows_that_outlive_their_tables()
+        function.refuse_counting_twice()
         return False
 
 
@@ -62,6 +60,8 @@ class _Typed:
                     )
 
     def refuse_rows_that_outlive_their_tables(self) -> None:
+        if not any("Mapped" in kind.name for kind in self.types.values()):
+            return
         uses = analysis.compute_use_defs(self.blocks)
         live_on_entry = analysis.compute_live_map(self.graph, self.blocks, uses.usemap, uses.defmap)
         for label, block in self.blocks.items():
@@ -82,14 +82,14 @@ class _Typed:
             if (site := self._site(line)) and site.function is invoke and len(line.value.args) > 1
             if _advice_on_repeats(self.types[line.value.args[0].name])
         ]
-        dominators = self.graph.dominators()
-        for label, line, call in calls:
+        dominators = self.graph.dominators() if len(calls) > 1 else {}
+        for label, line, call in calls if dominators else ():
             if any(other is not line and call == same and at in dominators[label] for at, other, same in calls):
                 raise mistake(line.loc, _advice_on_repeats(call[0]))
 
     def _refuse_if_stale(self, name: str, site: Site) -> None:
         kinds = self.types[name] if isinstance(self.types[name], types.BaseTuple) else [self.types[name]]
-        rows = (stand_in(kind) for kind in kinds if isinstance(kind, SymbolicType) and kind.form.kind is Mapped)
+        rows = (placeholder(kind) for kind in kinds if isinstance(kind, SymbolicType) and kind.form.kind is Mapped)
         for path in {view.path for row in rows for view, _ in views_in(row)} & site.effects:
             row = "a row" if name.startswith("$") else name.split(".")[0]
             raise mistake(

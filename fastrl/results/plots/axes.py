@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from fastrl.envs.models import Floats
+from fastrl.arrays import Floats
 from fastrl.results.plots.canvas import plain_number, wrapped
 
 LOG_TICKS = {0.8: (1, 1.5, 2, 3, 4, 5, 7), 1.8: (1, 2, 5), 3: (1, 3), math.inf: (1,)}  # by the decades spanned

@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
-from fastrl.envs.models import Floats
+from fastrl.arrays import Floats
 from fastrl.errors import StudyError
-from fastrl.results.grid import Selection
-from fastrl.results.result import Result
 from fastrl.schema import brief
+from fastrl.stats.analysis import Analysis
+from fastrl.stats.grid import Selection
 
 SIZE = (5.8, 4.5)  # of a panel, in inches
 MOST_PANELS = 9
@@ -25,6 +25,11 @@ DASHES = ("-", "--", "-.", ":", (0, (6, 1.5)), (0, (3, 1, 1, 1, 1, 1)), (0, (2, 
 MOST_LINES = len(COLOURS)
 BANDS = {"interval": "", "standard_error": " (bands: ± 1 standard error)"}  # what each adds to the axis label
 FAINT: dict[str, Any] = {"color": "0.82", "linewidth": 0.5, "zorder": 0.8}
+
+
+class Plotter:
+    def __init__(self, result: Analysis) -> None:
+        self.result = result
 
 
 def literal(text: str) -> str:
@@ -48,7 +53,9 @@ def spread(size: int, most: int) -> list[int]:
     return np.linspace(0, size - 1, min(size, most)).round().astype(int).tolist()
 
 
-def standings(result: Result, metric: str | None, where: Selection | None, rank_by: str | None = None) -> pl.DataFrame:
+def standings(
+    result: Analysis, metric: str | None, where: Selection | None, rank_by: str | None = None
+) -> pl.DataFrame:
     """The rows of `best` that `where` picks and that have a value of `metric`, with who `leads`."""
     measured = result.ranking(metric).drop_nulls("mean")["setting"]
     rows = result.ranking(rank_by or metric).with_columns(leads=pl.col("group").is_first_distinct())
@@ -73,14 +80,14 @@ def figure_of(ax: Axes) -> Figure:
     return ax.figure.figure  # the top figure, also from within a subfigure
 
 
-def panel_columns(result: Result, drawn: Sequence[str] = (), by_agent: bool = False) -> list[str]:
+def panel_columns(result: Analysis, drawn: Sequence[str] = (), by_agent: bool = False) -> list[str]:
     """The columns that tell panels apart, given those that are on the axes."""
     columns = [*result.study.problem_columns, *(["agent"] if by_agent else [])]
     return [column for column in result.varying if column in columns and column not in drawn]
 
 
 def panels(
-    result: Result, rows: pl.DataFrame, keys: Sequence[str], ax: Axes | None
+    result: Analysis, rows: pl.DataFrame, keys: Sequence[str], ax: Axes | None
 ) -> Iterator[tuple[Axes, pl.DataFrame]]:
     """Titled axes for each combination of the keys, with its rows."""
     parts = rows.partition_by(*keys, "metric")
@@ -116,7 +123,7 @@ def points(ax: Axes, place: int, x: Any, rows: pl.DataFrame, label: str | None =
     ax.vlines(x, low, high, color=colour)
 
 
-def name_absent_winner(result: Result, ax: Axes, rows: pl.DataFrame, drawn: pl.DataFrame) -> None:
+def name_absent_winner(result: Analysis, ax: Axes, rows: pl.DataFrame, drawn: pl.DataFrame) -> None:
     """Say in the legend if a panel of one problem has no place for that problem's best setting."""
     winners = rows.filter("leads", pl.col("group").is_in(drawn["group"].implode()))["setting"]
     if len(winners) == 1 and winners[0] not in drawn["setting"]:

@@ -1,7 +1,5 @@
 """A metric in colour, over two swept parameters."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 from matplotlib import colormaps
@@ -9,20 +7,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from fastrl.envs.models import Floats, Integers
+from fastrl.arrays import Floats, Integers
 from fastrl.errors import StudyError
-from fastrl.metrics import better
-from fastrl.results.grid import Selection
+from fastrl.metrics.base import Better
 from fastrl.results.plots import canvas
 from fastrl.results.plots.axes import Places, log_ticks, value_of
 from fastrl.results.plots.sweeps import chosen_axes
-
-if TYPE_CHECKING:
-    from fastrl.results.plots import Plots
+from fastrl.stats.grid import Selection
 
 
 def heatmap(
-    self: "Plots",
+    self: canvas.Plotter,
     x: str | None = None,
     y: str | None = None,
     metric: str | None = None,
@@ -47,7 +42,7 @@ def heatmap(
         (columns, x_edges), (lines, y_edges) = _cells(panel, "x", xs), _cells(panel, "y", ys)
         means = np.full((len(y_edges) - 1, len(x_edges) - 1), np.nan)
         means[lines, columns] = canvas.finite(cells["mean"])
-        colours, norm = _colouring(metric, means[np.isfinite(means)])
+        colours, norm = _colouring(result.better(metric), means[np.isfinite(means)])
         mesh = panel.pcolormesh(x_edges, y_edges, means, cmap=colours, norm=norm, rasterized=True)
         panel.set(xlim=x_edges[[0, -1]], ylim=y_edges[[0, -1]])
         note = " (best over other parameters)" if len(cells) < len(part) else ""
@@ -69,11 +64,11 @@ def _cells(ax: Axes, which: str, places: Floats) -> tuple[Integers, Floats]:
     return cells, axis.get_transform().inverted().transform((padded[1:] + padded[:-1]) / 2)
 
 
-def _colouring(metric: str, means: Floats) -> tuple[Colormap, Normalize]:
+def _colouring(better: Better, means: Floats) -> tuple[Colormap, Normalize]:
     least, most = (means.min(), means.max()) if len(means) else (0, 1)
-    if better(metric) == "nearer zero":
+    if better == "nearer zero":
         name, norm = "RdBu_r", Normalize(-max(-least, most), max(-least, most))
-    elif better(metric) == "higher":
+    elif better == "higher":
         name, norm = "viridis", Normalize(least, most)
     else:
         # Costs span orders of magnitude, and it is the differences among the low ones that matter.

@@ -1,6 +1,6 @@
 """What a setting learned, drawn on its grid."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,33 +9,29 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from fastrl.envs.grids import ACTIONS, STEPS, cells_of
-from fastrl.envs.models import Mdp, Solution
+from fastrl.envs.mdps.grids import ACTIONS, STEPS, cells_of
 from fastrl.errors import StudyError
+from fastrl.execution.observing import inspect
 from fastrl.results.phrases import count
 from fastrl.results.plots import canvas
-from fastrl.results.result import Result
+from fastrl.solver.mdp import Mdp, Solution
+from fastrl.stats.analysis import Analysis
 from fastrl.study.keys import TRIALS
-
-if TYPE_CHECKING:
-    from fastrl.results.plots import Plots
 
 ARROW: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "xy", "width": 0.06}  # in cells
 ARROW |= {"headwidth": 3.5, "headlength": 3, "headaxislength": 2.8, "minshaft": 1.7}
 
 
-def is_grid(result: Result, setting: int) -> bool:
+def is_grid(result: Analysis, setting: int) -> bool:
     model = result.study.settings[setting].problem.env.model
     return isinstance(model, Mdp) and model.grid is not None
 
 
-def grid(self: "Plots", setting: int | None = None, trials: int = 32, ax: Axes | None = None) -> Figure:
+def grid(self: canvas.Plotter, setting: int | None = None, trials: int = 32, ax: Axes | None = None) -> Figure:
     """A setting's learned values and greedy actions, by default the best one's, found by rerunning its first trials.
 
     An arrow's length is the share of trials that choose it. It is white if optimal, and black if not.
     """
-    from fastrl.engine import inspect
-
     result = self.result
     if setting is None:
         leaders = result.leaders(None)["setting"]

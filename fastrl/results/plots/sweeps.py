@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -11,18 +10,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from fastrl.errors import StudyError
-from fastrl.results.grid import Selection
 from fastrl.results.plots import canvas
 from fastrl.results.plots.axes import Places, value_of
-from fastrl.results.result import Result
-
-if TYPE_CHECKING:
-    from fastrl.results.plots import Plots
+from fastrl.stats.analysis import Analysis
+from fastrl.stats.grid import Selection
 
 MOST_SWEEPS = 6
 
 
-def swept(result: Result, rows: pl.DataFrame) -> list[str]:
+def swept(result: Analysis, rows: pl.DataFrame) -> list[str]:
     """The numeric columns that take several values or formulas for one agent on one env, the agent's first."""
     numeric = [name for name in result.varying if rows[name].dtype.is_numeric()]
     values = (value_of(name, rows).drop_nulls().n_unique().alias(name) for name in numeric)
@@ -30,7 +26,7 @@ def swept(result: Result, rows: pl.DataFrame) -> list[str]:
     return [name for name in numeric if (distinct[name] > 1).any()]
 
 
-def chosen_axes(result: Result, rows: pl.DataFrame, names: dict[str, str | None]) -> list[str]:
+def chosen_axes(result: Analysis, rows: pl.DataFrame, names: dict[str, str | None]) -> list[str]:
     """The columns that the arguments name. For any left out, those of the largest sweep that one agent has."""
     for key, name in names.items():
         if name is not None and not result.grid.column(name, key).dtype.is_numeric():
@@ -50,7 +46,7 @@ def chosen_axes(result: Result, rows: pl.DataFrame, names: dict[str, str | None]
 
 
 def parameter(
-    self: "Plots",
+    self: canvas.Plotter,
     name: str | None = None,
     metric: str | None = None,
     where: Selection | None = None,
@@ -88,7 +84,9 @@ def _only(axis: str, axes: Sequence[str], rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.lit(None, rows[name].dtype).alias(name) for name in others)
 
 
-def _sweeps(result: Result, ax: Axes, agents: Sequence[tuple[str, pl.DataFrame]], places: Places, shared: bool) -> None:
+def _sweeps(
+    result: Analysis, ax: Axes, agents: Sequence[tuple[str, pl.DataFrame]], places: Places, shared: bool
+) -> None:
     """Each agent's ranked rows against its own axis, which is named in the legend if the x axis is shared."""
     families = []
     for axis, rows in agents:
@@ -117,7 +115,7 @@ def _sweeps(result: Result, ax: Axes, agents: Sequence[tuple[str, pl.DataFrame]]
 
 
 def optimum(
-    self: "Plots",
+    self: canvas.Plotter,
     parameter: str | None = None,
     against: str | None = None,
     metric: str | None = None,

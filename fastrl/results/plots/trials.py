@@ -1,6 +1,6 @@
 """Plots with a line for each setting: over time, or over its trials."""
 
-from typing import TYPE_CHECKING
+import re
 
 import numpy as np
 import polars as pl
@@ -10,16 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from fastrl.errors import StudyError
-from fastrl.metrics import CURVE_METRICS
-from fastrl.results import scores, tables
-from fastrl.results.grid import Selection
-from fastrl.results.intervals import share_interval
+from fastrl.metrics.catalogue import ON_REQUEST
 from fastrl.results.plots import axes, canvas
-from fastrl.results.result import Result
 from fastrl.schema import suggestion
-
-if TYPE_CHECKING:
-    from fastrl.results.plots import Plots
+from fastrl.stats import scores, tables
+from fastrl.stats.analysis import Analysis
+from fastrl.stats.grid import Selection
+from fastrl.stats.intervals import share_interval
 
 MOST_FAINT_LINES = 100
 MOST_POINTS = 1000
@@ -27,7 +24,7 @@ SHARE_LIMITS = (-0.02, 1.02)
 
 
 def curves(
-    self: "Plots",
+    self: canvas.Plotter,
     metric: str | None = None,
     where: Selection | None = None,
     ax: Axes | None = None,
@@ -40,10 +37,10 @@ def curves(
     or by the trials' metric `rank_by`.
     """
     result = self.result
-    if metric is not None and metric not in CURVE_METRICS:
-        raise StudyError(f"metric: curves have no {metric!r}. {suggestion(metric, CURVE_METRICS)}")
+    if metric is not None and metric not in (known := result.study.catalogue.of_curves):
+        raise StudyError(f"metric: curves have no {metric!r}. {suggestion(metric, known)}")
     canvas.check_band(band)
-    rank_by = rank_by or (metric and metric.replace("recent_", "final_"))
+    rank_by = rank_by or (metric and re.sub("^recent_", "final_", metric))
     rows = canvas.standings(result, metric and metric.removeprefix("recent_"), where, rank_by)
     for panel, part in canvas.panels(result, rows, canvas.panel_columns(result), ax):
         named, curve = _named(result, part), metric or curve_of(result.metric(None, part["setting"][0]))
@@ -69,21 +66,22 @@ def curves(
 
 def curve_of(metric: str) -> str:
     """The curve that leads to a trial's metric."""
-    return metric.replace("final_", "recent_").replace("converged_step", "converged")
+    return "converged" if metric == "converged_step" else re.sub("^final_", "recent_", metric)
 
 
-def _curves(result: Result, metric: str, settings: list[int]) -> dict[int, pl.DataFrame]:
+def _curves(result: Analysis, metric: str, settings: list[int]) -> dict[int, pl.DataFrame]:
     drawn = {}
     for moments in map(result.records.moments, tables.curve_batches(result, settings)):
         for curve in tables.curve_rows(result, moments.filter(pl.col("metric") == metric)).partition_by("setting"):
             drawn[curve["setting"][0]] = curve[canvas.spread(len(curve), MOST_POINTS)]
     if len(drawn) < len(settings):
-        raise StudyError(f'metric: this run has no curve of {metric!r}. Give the study record = ["{metric}"].')
+        mend = f' Give the study record = ["{metric}"].' * (metric in ON_REQUEST)
+        raise StudyError(f"metric: this run has no curve of {metric!r}.{mend}")
     return drawn
 
 
 def distribution(
-    self: "Plots", metric: str | None = None, where: Selection | None = None, ax: Axes | None = None
+    self: canvas.Plotter, metric: str | None = None, where: Selection | None = None, ax: Axes | None = None
 ) -> Figure:
     """The share of trials at or below each value. Trials that failed, or never converged, lie off the axis."""
     result = self.result
@@ -100,7 +98,7 @@ def distribution(
 
 
 def convergence(
-    self: "Plots", where: Selection | None = None, ax: Axes | None = None, rank_by: str | None = None
+    self: canvas.Plotter, where: Selection | None = None, ax: Axes | None = None, rank_by: str | None = None
 ) -> Figure:
     """The share of all trials that have converged for good by each checkpoint, with 95% bands."""
     result = self.result
@@ -115,7 +113,7 @@ def convergence(
     return figure
 
 
-def _named(result: Result, ranked: pl.DataFrame) -> dict[int, str]:
+def _named(result: Analysis, ranked: pl.DataFrame) -> dict[int, str]:
     """The settings that get a colour, with their labels: all if few, else each agent's best and a spread of ranks."""
     settings = ranked["setting"]
     if len(ranked) <= canvas.MOST_LINES:
@@ -126,12 +124,12 @@ def _named(result: Result, ranked: pl.DataFrame) -> dict[int, str]:
     return {settings[rank]: f"{places[rank]}: {result.grid.agent_name(settings[rank], brief=True)}" for rank in ranks}
 
 
-def _ordered(result: Result, metric: str, setting: int) -> np.ndarray:
+def _ordered(result: Analysis, metric: str, setting: int) -> np.ndarray:
     """A setting's values in rising order, with failures infinitely bad."""
     values = scores.values(result, metric, np.array([setting]))[0]
     horizon = result.study.settings[setting].problem.horizon
     sound = values <= horizon if metric == "converged_step" else np.isfinite(values)
-    return np.sort(np.where(sound, values, scores.worse_sign(metric) * np.inf))
+    return np.sort(np.where(sound, values, scores.worse_sign(result.better(metric)) * np.inf))
 
 
 def _shares(ax: Axes, place: int, x: np.ndarray, counts: np.ndarray, trials: int, label: str) -> None:
@@ -142,7 +140,7 @@ def _shares(ax: Axes, place: int, x: np.ndarray, counts: np.ndarray, trials: int
     ax.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _time_axis(result: Result, ax: Axes, setting: int) -> np.ndarray:
+def _time_axis(result: Analysis, ax: Axes, setting: int) -> np.ndarray:
     checkpoints = result.study.settings[setting].problem.checkpoints
     # Rounded to whole steps, neither kind of spacing is exact; the median tells them apart.
     if len(checkpoints) > 2 and np.median(checkpoints) < checkpoints[-1] / 5:

@@ -11,14 +11,14 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fastrl.errors import StudyError
-from fastrl.results.defaults import OWN
 from fastrl.results.doubts import doubts
 from fastrl.results.finding import verdicts
 from fastrl.results.phrases import extent
 from fastrl.results.report.pictures import galleries
 from fastrl.results.report.privacy import shareable, study_file
 from fastrl.results.report.tables import best_table, report_tables
-from fastrl.results.result import Result
+from fastrl.stats.analysis import Analysis
+from fastrl.stats.defaults import OWN
 
 TEMPLATES = Environment(
     loader=PackageLoader("fastrl.results"),
@@ -54,7 +54,7 @@ def _writing(path: Path) -> Iterator[None]:
         raise StudyError(f"cannot write the report to {path}: {error.strerror}") from None
 
 
-def write_report(result: Result, path: Path, metric: str | None) -> Path:
+def write_report(result: Analysis, path: Path, metric: str | None) -> Path:
     check_report_path(path)
     result = shareable(result)
     named = metric if result.raced in (None, OWN) else result.raced
@@ -73,11 +73,11 @@ def write_report(result: Result, path: Path, metric: str | None) -> Path:
     return path
 
 
-def notebook_view(result: Result) -> str:
+def notebook_view(result: Analysis) -> str:
     return TEMPLATES.get_template("notebook.html").render(_opening(result, None), table=best_table(result, None, 10))
 
 
-def _opening(result: Result, metric: str | None) -> dict[str, Any]:
+def _opening(result: Analysis, metric: str | None) -> dict[str, Any]:
     study = result.study
     envs, agents = (", ".join(study.table[role].unique(maintain_order=True).head(4)) for role in ("env", "agent"))
     return {

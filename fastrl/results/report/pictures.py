@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from fastrl.envs.models import Mdp
 from fastrl.errors import StudyError
-from fastrl.results.result import Result
+from fastrl.solver.mdp import Mdp
+from fastrl.stats.analysis import Analysis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_PICTURED_PROBLEMS = 3
+MOST_OWN_CURVES = 4
 MOST_REPLAYED_STEPS = 20_000_000  # for the picture of a grid
 
 
@@ -25,7 +26,7 @@ class Picture(NamedTuple):
     draw: Callable[..., "Figure"]  # takes `ax`
 
 
-def galleries(result: Result, metric: str | None) -> Iterator[tuple[str, list[tuple[str, Markup]]]]:
+def galleries(result: Analysis, metric: str | None) -> Iterator[tuple[str, list[tuple[str, Markup]]]]:
     """Headings, each with its captions and pictures: the problems side by side, then a few one at a time."""
     from fastrl.results.plots.canvas import spread
 
@@ -40,25 +41,29 @@ def galleries(result: Result, metric: str | None) -> Iterator[tuple[str, list[tu
         )
 
 
-def _overview(result: Result, metric: str | None) -> Iterator[Picture]:
+def _overview(result: Analysis, metric: str | None) -> Iterator[Picture]:
     """The pictures that may set the problems side by side."""
+    from fastrl.results.plots import Plots
+
+    plot = Plots(result)
     for name in result.grid.swept[:4]:
-        draw = partial(result.plot.optimum, name, metric=metric)
+        draw = partial(plot.optimum, name, metric=metric)
         yield Picture(f"How the best {name} moves with the problem.", draw)
     for name in result.study.problem_columns:
         if name in result.varying:
             yield Picture(
                 f"Mean {result.metric(metric)} against {name}, with 95% bands.",
-                partial(result.plot.parameter, name, metric),
+                partial(plot.parameter, name, metric),
             )
 
 
-def _pictures(result: Result, leader: int, metric: str) -> Iterator[Picture]:
+def _pictures(result: Analysis, leader: int, metric: str) -> Iterator[Picture]:
     """The pictures that may suit the leader's problem."""
+    from fastrl.results.plots import Plots
     from fastrl.results.plots.maps import is_grid
     from fastrl.results.plots.trials import curve_of
 
-    plot, study, problem = result.plot, result.study, result.study.settings[leader].problem
+    plot, study, problem = Plots(result), result.study, result.study.settings[leader].problem
     where = np.flatnonzero(result.grid.problems == problem.number)
     alike = (study.table["agent"][where] == study.table["agent"][leader]).to_numpy()
     labels = study.table["agent"][where]
@@ -69,9 +74,10 @@ def _pictures(result: Result, leader: int, metric: str) -> Iterator[Picture]:
     for name in result.grid.swept[:2] if alike.all() else [None]:
         draw = partial(plot.parameter, name, metric, where)
         yield Picture(f"Mean {metric} against {name or 'each agent’s parameter'}, with 95% bands.", draw)
+    own = [each.name for each in study.measures.own[:MOST_OWN_CURVES]]
     ranked: dict[str, Any] = {"where": where, "rank_by": metric}
     for curve in dict.fromkeys(
-        [curve_of(metric), "recent_episode_return" if study.unit == "episode" else "recent_optimal"]
+        [curve_of(metric), "recent_episode_return" if study.unit == "episode" else "recent_optimal", *own]
     ):
         span = "since the previous checkpoint" if curve.startswith("recent_") else "as learning goes on"
         yield Picture(

@@ -9,21 +9,21 @@ from typing import Any
 import polars as pl
 
 from fastrl.envs import EmpiricalBandit
-from fastrl.results.result import Result
+from fastrl.stats.analysis import Analysis
 from fastrl.study import Design, files
 
 # The folders of an absolute path, in a text of its own or in a JSON string.
 _FOLDERS = re.compile(r'(?:^|(?<="))(?:[A-Za-z]:|~)?(?:[/\\]+[^/\\"]+)*[/\\]+(?=[^/\\"])')
 
 
-def shareable(result: Result) -> Result:
+def shareable(result: Analysis) -> Analysis:
     """The same result, whose settings name a file without its folder, and a table by number."""
     table = pl.DataFrame([_column(column) for column in result.study.table])
     if table.equals(result.study.table):
         return result
     study = copy.copy(result.study)
     vars(study)["table"] = table
-    return Result(study, result.records, result.raced)
+    return Analysis(study, result.records, result.raced)
 
 
 def _column(column: pl.Series) -> pl.Series:

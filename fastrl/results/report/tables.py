@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from fastrl.envs.models import Mdp
-from fastrl.results import tables
 from fastrl.results.report.pictures import MOST_PICTURED_PROBLEMS
-from fastrl.results.result import Result
+from fastrl.solver.mdp import Mdp
+from fastrl.stats import tables
+from fastrl.stats.analysis import Analysis
 
 MOST_ROWS = 60
 MOST_EACH = 20  # of one problem's settings
@@ -22,7 +22,7 @@ class Table(NamedTuple):
     rows: list[tuple[str, ...]]
 
 
-def report_tables(result: Result, metric: str | None) -> Iterator[Table]:
+def report_tables(result: Analysis, metric: str | None) -> Iterator[Table]:
     yield best_table(result, metric, MOST_ROWS)
     leaders = result.leaders(metric)["setting"].head(MOST_ROWS)
     for name in result.grid.swept if len(result.study.problems) > 1 else ():
@@ -45,7 +45,7 @@ def report_tables(result: Result, metric: str | None) -> Iterator[Table]:
     yield _table(result, title, "From low to high is the mean's 95% interval.", summary.drop(tables.FAILURES))
 
 
-def best_table(result: Result, metric: str | None, rows: int) -> Table:
+def best_table(result: Analysis, metric: str | None, rows: int) -> Table:
     top = result.top(metric, rows, MOST_EACH)
     shown = f"{len(top):,} of {len(result.study.settings):,} settings. " * (len(top) < len(result.study.settings))
     note = f"{shown}From low to high is the mean's 95% interval. Ties are judged on paired trials, not on overlap."
@@ -55,7 +55,7 @@ def best_table(result: Result, metric: str | None, rows: int) -> Table:
     return _table(result, f"Best by {' or '.join(metrics)}", note, result.grid.lead(top))
 
 
-def _table(result: Result, title: str, note: str, frame: pl.DataFrame) -> Table:
+def _table(result: Analysis, title: str, note: str, frame: pl.DataFrame) -> Table:
     """Text for a table's first rows, without the leading columns that are the same in all of the study."""
     leading = result.study.table.columns[1:]
     constant = set(leading) - set(result.varying)
@@ -70,7 +70,7 @@ def _table(result: Result, title: str, note: str, frame: pl.DataFrame) -> Table:
     )
 
 
-def _cells(result: Result, column: pl.Series, aligned: bool) -> list[str]:
+def _cells(result: Analysis, column: pl.Series, aligned: bool) -> list[str]:
     """A column as text. Where `aligned`, its numbers share a unit, and so their decimal places."""
     if column.dtype == pl.Boolean:
         return ["yes" if value else "" for value in column]

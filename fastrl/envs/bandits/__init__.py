@@ -1,0 +1,1 @@
+"""Bandits: one state, and a reward for each pull."""

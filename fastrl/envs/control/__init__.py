@@ -1,0 +1,1 @@
+"""Problems with states that are stepped by code, and have no tables."""

@@ -1,0 +1,1 @@
+"""Finite MDPs, given by their tables and so solved exactly."""

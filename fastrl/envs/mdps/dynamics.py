@@ -1,0 +1,102 @@
+"""A finite MDP in the loop, drawing from the tables of `alias_tables`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastrl.envs.dynamics import EpisodicDynamics, episode_inputs
+from fastrl.envs.mdps.alias_tables import DONE, alias_tables
+from fastrl.lanes import Lanes, Value, where
+from fastrl.lanes.components import compiled
+from fastrl.lanes.draws import wide_product
+from fastrl.lanes.memory import Array, Entries, Input, Rows, Variable
+from fastrl.lanes.parts import Part, part
+from fastrl.lanes.symbolic import primitive
+from fastrl.lanes.tables import prefetch
+from fastrl.lanes.values import convert
+from fastrl.solver.mdp import Mdp, Solution
+
+
+class TableDynamics(EpisodicDynamics[tuple[Lanes, Lanes]], verified=True):
+    per_lane = (*EpisodicDynamics.per_lane, "slots_each", "first_start_slot", "only_start")
+
+    regular, uneven, noisy, prefetches = Input[bool](), Input[bool](), Input[bool](), Input[bool]()
+    slots, next_states, first_slots, slots_each = Array[Rows](), Array[Entries](), Array[Entries](), Input[Lanes]()
+    payoffs, reward_sds = Array[Rows](), Array[Entries]()
+    start_slots, first_start_slot, only_start = Input[int](), Input[Lanes](), Input[Lanes]()
+    choices = Array[Entries]("states", per_lane=False)
+    q_star = Array[Rows]("states", "actions")
+
+    gap = Variable()  # of the latest action: V*(s) - Q*(s, a)
+
+    @compiled
+    def start(me) -> None:
+        me.state = me.first_state()
+
+    @compiled
+    def observe(me) -> tuple[Lanes, tuple[Lanes, Lanes]]:
+        s, restart, bits = me.state, me.first_state(), me.random.bits()
+        if me.prefetches:  # while the agent chooses
+            prefetch(me.slots, me.regular_slot(s, 0, bits)[0])
+        return s, (restart, bits)
+
+    @compiled
+    def respond(me, s: Value, a: Lanes, noise: tuple[Lanes, Lanes]) -> tuple[Lanes, Lanes, Lanes]:
+        restart, bits = noise
+        slot, coin = me.regular_slot(s, a, bits) if me.regular else me.irregular_slot(s, a, bits)
+        marked, row = me.outcome(slot, coin)
+        r, me.gap = me.payoffs[row].unrolled()
+        if me.noisy:
+            r += me.reward_sds[row] * me.random.normal()
+        s2, done = marked & ~DONE, marked < 0
+        ends = me.ends(done)
+        me.state, me.episode_ends = where(ends, restart, s2), ends
+        return r, s2, done
+
+    @compiled
+    def true_value(me, s: int, a: int) -> Value:
+        return me.q_star[s, a]
+
+    @compiled
+    def first_state(me) -> Lanes:
+        if me.start_slots == 1:
+            return me.only_start
+        slot, coin = draw_slot(me.start_slots, me.random.bits())
+        return me.outcome(me.first_start_slot + slot, coin)[0]
+
+    @compiled
+    def regular_slot(me, s: Value, a: Value, bits: Lanes) -> tuple[Lanes, Lanes]:
+        slot, coin = draw_slot(me.slots_each, bits)
+        return (s * me.slots_each + slot) * me.actions + a, coin
+
+    @compiled
+    def irregular_slot(me, s: Value, a: Lanes, bits: Lanes) -> tuple[Lanes, Lanes]:
+        pair = s * me.actions + a
+        slot, coin = draw_slot(me.first_slots[pair + 1] - me.first_slots[pair], bits)
+        return me.first_slots[pair] + slot, coin
+
+    @compiled
+    def outcome(me, slot: Lanes, coin: Lanes) -> tuple[Lanes, Lanes]:
+        """By Walker's alias method: the next state, marked if it is `DONE`, and the row of the payoffs."""
+        if not me.uneven:
+            return me.next_states[slot], slot
+        threshold, own, alias, code = me.slots[slot].unrolled()
+        return where(coin < threshold, own, alias), (code >> 1) + where(coin < threshold, 0, code & 1)
+
+    @classmethod
+    def _complete(cls, entries: dict[str, Any]) -> None:
+        if entries["ragged"]:
+            entries["q_star"] = replace(entries["q_star"], lengths="choices")
+
+
+@primitive
+def draw_slot(count: Value, bits: Lanes) -> tuple[Lanes, Lanes]:
+    """One of so many slots, and a coin: 31 bits that are uniform whichever slot it is."""
+    slot, rest = wide_product(bits, count)
+    return convert(slot, "int32"), convert(rest >> 1, "int32")
+
+
+def table_dynamics(mdp: Mdp, solution: Solution) -> Part:
+    inputs = episode_inputs(mdp) | alias_tables(mdp, solution.gap) | {"q_star": solution.q, "ragged": mdp.is_ragged}
+    return part(TableDynamics, inputs | ({"choices": mdp.choices.astype(np.int32)} if mdp.is_ragged else {}))

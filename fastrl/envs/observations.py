@@ -1,0 +1,15 @@
+"""What an env shows an agent before it acts. An env declares one kind, and an agent those that it can use."""
+
+from typing import NamedTuple
+
+
+class Observation(NamedTuple):
+    problems: str  # those that give it, for messages
+    problem: str
+    example_agent: str
+    for_acting: tuple[str, ...]  # which of (s, a, r, s2, done) an agent's `act` takes
+    for_learning: tuple[str, ...]
+
+
+NOTHING = Observation("bandits", "a bandit", "epsilon_greedy", (), ("a", "r"))
+STATE = Observation("MDPs", "an MDP", "q_learning", ("s",), ("s", "a", "r", "s2", "done"))

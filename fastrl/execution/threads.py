@@ -1,0 +1,71 @@
+"""Running tasks on this machine's threads. Kernels release the GIL, so Python's own threads are enough."""
+
+import itertools
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from numbers import Integral
+from typing import TypeVar
+
+from fastrl.errors import StudyError
+from fastrl.execution.stopping import Stop
+from fastrl.execution.task import Task
+from fastrl.kernel.outcome import Outcome
+from fastrl.schema import brief
+from fastrl.study.quotas import cpu_quota
+
+T = TypeVar("T")
+Pulse = Callable[[int], None]
+
+MOST_THREADS = 4096
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return math.ceil(min(cores, cpu_quota()))
+    if isinstance(threads, bool) or not isinstance(threads, Integral) or not 1 <= threads <= MOST_THREADS:
+        raise StudyError(f"threads must be a whole number from 1 to {MOST_THREADS:,}, not {brief(threads)}")
+    return int(threads)
+
+
+def run_tasks(todo: Iterable[Task], threads: int, on_work: Callable[[int], None] | None = None) -> Iterator[Outcome]:
+    """Outcomes as they finish. Closing this generator, or an exception in it, stops every thread promptly."""
+    return _in_threads(todo, Task.run, threads, on_work)
+
+
+def run_task(task: Task, job: Callable[[Task, Pulse], T]) -> T:
+    """Do a job with one task, on another thread so that this one hears Ctrl-C."""
+    (result,) = _in_threads([task], job, 1, None)
+    return result
+
+
+def _in_threads(
+    todo: Iterable[Task], job: Callable[[Task, Pulse], T], threads: int, on_work: Pulse | None
+) -> Iterator[T]:
+    stop = Stop()
+
+    def pulse(work: int) -> None:
+        if stop.is_set:
+            raise CancelledError
+        if on_work:
+            on_work(work)
+
+    waiting, running = iter(todo), set[Future[T]]()
+    pool = ThreadPoolExecutor(threads, "fastrl", stop.adopt)
+    try:
+        while True:
+            for task in itertools.islice(waiting, 2 * threads - len(running)):
+                task.prepare()  # here, where Ctrl-C can interrupt a compile
+                running.add(pool.submit(job, task, pulse))
+            if not running:
+                return
+            # With a timeout, because on Windows an endless wait cannot be interrupted.
+            done, running = wait(running, 0.25, FIRST_COMPLETED)
+            if not done:
+                pulse(0)  # so that `on_work` can raise, even during one endless step
+            yield from (future.result() for future in done)
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)

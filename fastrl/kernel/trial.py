@@ -1,0 +1,88 @@
+"""The loop's own state, which is the root of every kernel's frames."""
+
+from typing import Any
+
+from fastrl.agents.base import Agent
+from fastrl.envs.dynamics import Dynamics
+from fastrl.lanes import Lanes, where
+from fastrl.lanes.components import Component
+from fastrl.lanes.frames import has
+from fastrl.lanes.layout import Field, Place
+from fastrl.lanes.memory import Array, Counter, Entries, Input, Link, Variable
+from fastrl.lanes.symbolic import primitive
+from fastrl.lanes.tables import TableView
+
+NEVER = 2**31 - 1  # the next stop of a finished trial
+LOGGED = ("state", "action", "reward", "next_state", "done", "target", "q_before", "q_after")
+Numbers = TableView[TableView[TableView[float]]]
+
+
+def from_task(*dims: str | int, dtype: str = "int64", place: Place = "shared") -> Any:
+    """A number or an array that each task gives. The annotation beside it says which."""
+    return Field(dims, dtype, place)
+
+
+class Trace(Component, verified=True):
+    """The tables that `tracing` fills."""
+
+    states, actions = Link[int]("env", "states"), Link[int]("env", "actions")
+    has_estimates, has_policy = Input[bool](), Input[bool]()
+    rows: int = from_task()
+    log: TableView[TableView[float]] = from_task(0, len(LOGGED), dtype="float64")
+    visits: Numbers = from_task(0, "states", "actions", dtype="float64")  # by trial, as are the next three
+    learned = truth = chosen = visits
+
+
+class Trial(Component, verified=True):
+    """A vector of trials. Its lanes step together, so `t` is one number.
+
+    Each has its own `next_stop` on the study's clock, which counts steps or episodes.
+    """
+
+    env, agent = Input[Dynamics[object]](), Input[Agent]()
+    states, actions = Link[int]("env", "states"), Link[int]("env", "actions")
+    metrics = Input[tuple[str, ...]]()  # each is a part under its name
+    # Each is (column, metric, function): first for `curves`, and then for those that only `trials` has.
+    curves, at_end = Input[tuple[tuple[str, str, str], ...]](), Input[tuple[tuple[str, str, str], ...]]()
+    reported, curve_count = Input[tuple[str, ...]](), Input[int]()
+
+    seed, horizon, max_steps, window_start = Input[int](), Input[int](), Input[int](), Input[int]()
+    by_episode, has_episodes = Input[bool](), Link[bool]("env", "has_episodes")
+    checkpoints, checkpoint_count = Array[TableView[int]](per_lane=False), Input[int]()
+    is_traced, trace, keeps_curves = Input[bool](), Input[Trace](), Input[bool]()
+    may_be_null = Input[bool]()  # whether a curve's value may be NaN in some lanes of a vector, which is then left out
+    width, real = Input[int](), Input[str]()
+
+    t = Counter()
+    episode = Variable(int)  # from 1
+    episode_start = Variable(int)  # the steps taken before it
+    next_stop, checkpoint = Variable(int), Variable(int, cold=True)
+    is_cut_short, fault = Variable(bool, cold=True), Variable(int)
+    latest = Input[Entries]()  # the values of `curves`
+
+    number: Lanes = from_task(dtype="int32", place="column")  # the trial's
+    cell: Lanes = from_task(dtype="int32", place="column")  # which of the task's settings; -1 in lanes that only pad
+    setting_inputs: TableView[float] = from_task(0, dtype="float64")  # [cell, input], flattened
+    input_paths = Input[tuple[tuple[str, ...], ...]]()
+    tallies: bool = from_task(dtype="bool")
+    moments: TableView[Numbers] = from_task(0, "checkpoint_count", "curve_count", 4, dtype="float64")
+    # With `keep_curves`: a row for each kept trial. A lane that is not kept has -1.
+    kept_row, kept_curves = Input[Lanes](), Input[Numbers]()
+
+    vectors: int = from_task()
+    period: int = from_task()
+    zeroed_bytes: int = from_task()
+    progress: TableView[int] = from_task(2)  # vectors finished, and the clock of the one under way
+
+
+@primitive
+def clock(trial: Trial) -> Lanes | int:
+    return where(trial.by_episode, trial.episode - 1, trial.t) if trial.has_episodes else trial.t
+
+
+@primitive
+def tell_metrics(trial: Trial, hook: str, *arguments: object) -> None:
+    """Call this function of each metric that has it."""
+    for name in trial.metrics:
+        if has(metric := getattr(trial, name), hook):
+            getattr(metric, hook)(*arguments)

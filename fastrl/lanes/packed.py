@@ -1,0 +1,112 @@
+"""PackedRows within one trial, such as a network's layer: lane values whose lanes are the entries of one table row.
+
+Their size is the table's and not the processor's, so their arithmetic gives the same bits on every machine.
+"""
+
+import math
+import operator
+from collections.abc import Iterator
+from functools import cache, reduce
+from typing import TYPE_CHECKING, Any
+
+from llvmlite import ir
+
+from fastrl.lanes.access import Pointer
+from fastrl.lanes.across import across, fold, pick
+from fastrl.lanes.frames import Frame
+from fastrl.lanes.layout import Field, Group, shared
+from fastrl.lanes.rows import Row
+from fastrl.lanes.symbolic import builder, primitive
+from fastrl.lanes.tables import TableView
+from fastrl.lanes.values import Lanes, Vector, convert, llvm_type, shuffle
+
+PIECE = 8  # a vector's size is a multiple of this
+_LONGEST = 64  # code grows with a vector's size, and a GPU's assembler takes minutes over one of 1,024
+
+
+@cache  # settings share a vector of lanes only if they are given the very same group
+def packed_rows(count: int, size: int, dtype: str) -> Group:
+    """A table for each trial, whose rows of at least this size are each `parts` vectors.
+
+    Its single numbers are `entries[row, k]`.
+    """
+    entries = Field(("count", padded(size)), dtype)
+    return Group({"count": shared(count), "parts": _parts(size), "entries": entries}, PackedRows)
+
+
+def padded(size: int) -> int:
+    return math.ceil(size / _parts(size) / PIECE) * PIECE * _parts(size)
+
+
+def _parts(size: int) -> int:
+    return math.ceil(size / _LONGEST)
+
+
+class PackedRows(Frame):
+    """Indexed by a row and a part, in the frame of one lane."""
+
+    if TYPE_CHECKING:
+        parts: int
+        entries: TableView[TableView[Lanes]]
+
+    def __getitem__(self, index: tuple[Any, Any]) -> Lanes:
+        return self._start(*index).load(self._vector)
+
+    def __setitem__(self, index: tuple[Any, Any], value: Any) -> None:
+        self._start(*index).store(convert(value, self._vector.real, self._vector), may_be_blend=False)
+
+    @property
+    def _vector(self) -> Vector:
+        field = self.entries.field
+        return Vector(int(field.dims[-1]) // self.parts, field.dtype)
+
+    def _start(self, row: Any, part: Any) -> Pointer:
+        assert self._cursor.vector is None
+        return self.entries.address((row, part * self._vector.width))
+
+
+@primitive
+def dot(x: PackedRows, x_row: Any, y: PackedRows, y_row: Any) -> Lanes:
+    """Of two rows, summed in a fixed order: piece onto piece, and then half against half."""
+
+    def products(part: Any) -> Iterator[Lanes]:
+        terms = x[x_row, part] * y[y_row, part]
+        assert terms.vector
+        for start in range(0, terms.vector.width, PIECE):
+            piece = shuffle(terms.value, terms.value, list(range(start, start + PIECE)))
+            yield Lanes(piece, terms.dtype, terms.vector._replace(width=PIECE))
+
+    total = reduce(operator.add, products(0))
+    total = fold(1, x.parts, lambda total, part: reduce(operator.add, products(part), total), total)
+    return across(operator.add, total)
+
+
+@primitive
+def get_piece(table: TableView, start: Any, size: int = PIECE) -> Lanes:
+    """Some neighbouring entries of a common table, as one vector."""
+    pointer = table.address(start)
+    return pointer.load(Vector(size, pointer.dtype))
+
+
+@primitive
+def set_piece(table: TableView, start: Any, piece: Lanes) -> None:
+    table.address(start).store(piece)
+
+
+@primitive
+def add_at(table: TableView, start: Any, offsets: Lanes, piece: Lanes) -> None:
+    """Add each entry of a piece at its own offset from `start`. Offsets may repeat."""
+    for k in range(PIECE):
+        table[start + convert(pick(offsets, k), "int64")] += pick(piece, k)
+
+
+def packed(row: Row, width: int) -> list[Lanes]:
+    """One lane's row of a fixed size, as vectors of doubles. Its last entry fills the last of them."""
+    entries, vector = [convert(entry, "float64").value for entry in row.unrolled()], Vector(width, "float64")
+    pieces = []
+    for start in range(0, len(entries), width):
+        piece = ir.Constant(llvm_type("float64", vector), ir.Undefined)
+        for k in range(width):
+            piece = builder().insert_element(piece, entries[min(start + k, len(entries) - 1)], ir.IntType(32)(k))
+        pieces.append(Lanes(piece, "float64", vector))
+    return pieces

@@ -1,0 +1,157 @@
+"""How good the agent's values and its greedy policy are at each checkpoint, and whether they have converged."""
+
+import math
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from fastrl.agents.interface import estimates, preferences
+from fastrl.envs.bandits.dynamics import KnownMeans
+from fastrl.lanes import Lanes, Value, isfinite, maximum, where
+from fastrl.lanes.components import compiled
+from fastrl.lanes.frames import as_lanes
+from fastrl.lanes.memory import Input, Link, Variable
+from fastrl.lanes.parts import Part, Shared
+from fastrl.metrics.base import Column, Metric, Scope
+from fastrl.metrics.policy_loss.evaluation import PolicyLoss, policy_loss
+from fastrl.metrics.q_error import LargestError, largest_error
+from fastrl.solver.mdp import Mdp
+
+_COLUMNS = [
+    Column("q_error", "lower", "q_error"),
+    Column("q_bias", "nearer zero", "q_bias"),
+    Column("policy_loss", "lower", "policy_loss"),
+    Column("converged", "higher", "converged", dtype=bool),
+    Column("converged_step", "lower", "converged_step", in_curves=False, dtype=int),
+]
+
+
+class Convergence(Metric, verified=True):
+    """One component gives all of these columns, because they share their work."""
+
+    ceiling, by_error, within = Input[Lanes](), Input[bool](), Input[float]()
+    horizon, checkpoint_time = Link[int]("horizon"), Link[Lanes]("next_stop")
+    is_cut_short = Link[Lanes]("is_cut_short")
+
+    error, bias, loss = Variable(cold=True), Variable(cold=True), Variable(cold=True)
+    diverged = Variable(bool, cold=True)
+    since = Variable(int, cold=True)  # the checkpoint from which it has been converged, or 0
+
+    if TYPE_CHECKING:
+
+        def assess(me, is_last: bool) -> tuple[Value, Value, Value]:
+            """The error in Q, which is not finite if a value is not; its bias; and the greedy policy's loss."""
+
+    def columns(self) -> list[Column]:
+        return _COLUMNS
+
+    def columns_in(self, scope: Scope) -> list[Column]:
+        if scope.agent.has_estimates:
+            return _COLUMNS
+        return _COLUMNS[2:3] if scope.criterion.metric == "q_error" else _COLUMNS[2:]
+
+    def inputs(self, scope: Scope) -> dict[str, object]:
+        by_error, within = Shared(scope.criterion.metric == "q_error"), Shared(float(scope.criterion.within))
+        return {"ceiling": float(scope.agent.ceiling), "by_error": by_error, "within": within}
+
+    @compiled
+    def checkpoint(me, is_last: bool) -> None:
+        error, bias, loss = me.assess(is_last)
+        diverged = me.diverged | ~(error < me.ceiling)
+        converged = ~diverged & (where(me.by_error, error, loss) <= me.within)
+        me.since = where(converged, where(me.since == 0, me.checkpoint_time, me.since), 0)
+        me.error, me.bias = where(diverged, math.inf, error), where(diverged, math.inf, bias)
+        me.loss, me.diverged = loss, diverged
+
+    @compiled
+    def q_error(me) -> Value:
+        return me.error
+
+    @compiled
+    def q_bias(me) -> Value:
+        return me.bias
+
+    @compiled
+    def policy_loss(me) -> Value:
+        return me.loss
+
+    @compiled
+    def converged(me) -> Value:
+        return me.since > 0
+
+    @compiled
+    def converged_step(me) -> Value:
+        since = as_lanes(me, me.since, "float64")
+        return where((since > 0) & (5 * since <= 4 * me.horizon) & ~me.is_cut_short, since, math.nan)
+
+
+class ArmConvergence(Convergence, verified=True):
+    arms = Link[KnownMeans]("env")
+
+    def applies(self, scope: Scope) -> bool:
+        return scope.agent.has_policy and scope.is_solved and not scope.has_states
+
+    @compiled
+    def assess(me, is_last: bool) -> tuple[Value, Value, Value]:
+        q, liking, best = estimates(me.agent, 0), preferences(me.agent, 0), me.arms.best
+        top, highest = liking.max(), q[0]
+        error: Value = 0.0
+        total: Value = 0.0
+        ties: Value = 0
+        shortfall: Value = 0.0
+        for a in range(me.actions):  # one pass for all, because checkpoints can be as common as steps
+            mean, chosen = me.arms.means[a], ~(liking[a] < top)
+            error, total, highest = maximum(abs(q[a] - mean), error), total + q[a], maximum(q[a], highest)
+            ties += chosen
+            shortfall += where(chosen, best - mean, 0.0)
+        return where(isfinite(total), error, math.nan), highest - best, shortfall / ties
+
+
+class StateConvergence(Convergence, verified=True):
+    """It is assessed one lane at a time."""
+
+    reads_model = True
+
+    errors, policy, needs_loss = Input[LargestError](), Input[PolicyLoss](), Input[bool]()
+
+    def applies(self, scope: Scope) -> bool:
+        return scope.agent.has_policy and scope.is_solved and scope.has_states
+
+    def columns_in(self, scope: Scope) -> list[Column]:
+        """The policy's loss is dear, so by default it is worked out only at the end."""
+        columns = super().columns_in(scope)
+        if "policy_loss" in scope.requested:
+            return columns
+        return [_LOSS_AT_END if column.name == "policy_loss" else column for column in columns]
+
+    def inputs(self, scope: Scope) -> dict[str, object]:
+        mdp, solution, criterion = scope.model, scope.env.solution, scope.criterion
+        assert isinstance(mdp, Mdp)
+        if mdp not in _policy_losses:
+            _policy_losses[mdp] = policy_loss(mdp, solution)
+        needs_loss = "policy_loss" in scope.requested or (criterion.metric == "policy_loss" and criterion.within > 0)
+        errors = largest_error(solution.reachable, scope.agent.learns_locally)
+        return super().inputs(scope) | {
+            "errors": errors,
+            "policy": _policy_losses[mdp],
+            "needs_loss": Shared(needs_loss),
+        }
+
+    @compiled
+    def start(me) -> None:
+        me.errors.start()
+
+    @compiled
+    def step(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> None:
+        me.errors.visit(s)
+
+    @compiled
+    def assess(me, is_last: bool) -> tuple[Value, Value, Value]:
+        bias: Value = 0.0
+        for k in range(me.policy.start_count):
+            s = me.policy.starts[k]
+            bias += me.policy.start_odds[s] * (estimates(me.agent, s).max() - me.policy.v_star[s])
+        return me.errors.value(), bias, me.policy.value(is_last or me.needs_loss)
+
+
+_LOSS_AT_END = _COLUMNS[2]._replace(in_curves=False)
+_policy_losses: WeakKeyDictionary[Mdp, Part] = WeakKeyDictionary()

@@ -1,0 +1,34 @@
+"""An MDP as the policy's loss needs it, and the scratch space in which a lane's policy is written down."""
+
+from fastrl.lanes.components import Component, compiled
+from fastrl.lanes.memory import Array, Input, Link, Scratch
+from fastrl.lanes.tables import TableView
+
+Whole = TableView[int]
+Real = TableView[float]
+
+
+class PolicyTables(Component, verified=True):
+    """Its functions see one lane, so its numbers are plain ones."""
+
+    _arrays_per_lane = True
+
+    actions, gamma = Link[int]("env", "actions"), Link[float]("env", "gamma")
+    states = Link[int]("env", "states")
+    starts, start_count, start_odds = Array[Whole](), Input[int](), Array[Real]()
+    v_star, gaps = Array[Real](), Array[Real]()
+    # The outcomes of the pair s * actions + a run from `first[pair]` to the next. A successor of -1 ends the episode.
+    first, odds, successors = Array[Whole](), Array[Real](), Array[Whole]()
+
+    # `order` lists the states that π reaches, and `place` is the inverse of that list. The rest is by place.
+    order, place = Scratch("states_and_one", "int32"), Scratch("states_and_one", "int32")
+    first_pair, pairs = Scratch("states_and_one", "int32"), Scratch("pair_count", "int32")
+    cost, leak = Scratch("states", float), Scratch("states", float)
+    row_start, link_to = Scratch("states_and_one", "int32"), Scratch("outcome_count", "int32")
+    link_mass = Scratch("outcome_count", float)
+
+    @compiled
+    def reached(me, s: int, count: int) -> bool:
+        """Whether s is among the first `count` of `order`. What earlier walks left in `place` does no harm."""
+        place = me.place[s]
+        return place < count and me.order[place] == s

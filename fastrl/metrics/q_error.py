@@ -1,0 +1,86 @@
+"""`q_error` on an MDP: the largest error in one lane's Q.
+
+On a large MDP, an agent that learns locally changes few states between checkpoints. So the error is kept for each
+*patch* of neighbouring states, and is worked out again only where a step has made it stale.
+"""
+
+import math
+import operator
+from functools import reduce
+
+import numpy as np
+
+from fastrl.agents.base import Agent
+from fastrl.agents.interface import estimates
+from fastrl.arrays import Flags
+from fastrl.lanes import Lanes, Row, Value, isfinite, maximum
+from fastrl.lanes.across import across
+from fastrl.lanes.components import Component, compiled
+from fastrl.lanes.memory import Array, Input, Link, Rows, Table
+from fastrl.lanes.packed import packed
+from fastrl.lanes.parts import Part, part
+from fastrl.lanes.symbolic import primitive
+from fastrl.lanes.tables import TableView
+
+_PATCH_BITS = 3
+_PATCHES_ABOVE = 5000  # states
+_STALE = -1.0
+
+
+class LargestError(Component, verified=True):
+    agent, q_star = Link[Agent]("agent"), Link[Rows]("env", "q_star")
+    reachable, reachable_count = Array[TableView[int]](), Input[int]()
+    has_patches, patch_count, first_of_patch = Input[bool](), Input[int](), Array[TableView[int]]()
+    patch_errors = Table(1, "patch_count")  # two dimensions, so that a lane's lie together
+
+    @compiled
+    def start(me) -> None:
+        if me.has_patches:
+            me.patch_errors = _STALE
+
+    @compiled
+    def visit(me, s: Lanes) -> None:
+        if me.has_patches:
+            me.patch_errors[0, s >> _PATCH_BITS] = _STALE
+
+    @compiled
+    def value(me) -> Value:
+        if not me.has_patches:
+            return me.among(0, me.reachable_count)
+        error: Value = 0.0
+        known = me.patch_errors[0]
+        for patch in range(me.patch_count):
+            if known[patch] == _STALE:
+                known[patch] = me.among(me.first_of_patch[patch], me.first_of_patch[patch + 1])
+            error = maximum(known[patch], error)
+        return error
+
+    @compiled
+    def among(me, first: int, end: int) -> float:
+        """In this run of the reachable states. Infinite if a value there is not finite."""
+        errors: Value = 0.0
+        totals: Value = 0.0
+        for k in range(first, end):
+            s = me.reachable[k]
+            error, total = compare_rows(estimates(me.agent, s), me.q_star[s])
+            errors, totals = maximum(error, errors), totals + total
+        return across(maximum, errors) if isfinite(across(operator.add, totals)) else math.inf
+
+
+def largest_error(is_reachable: Flags, learns_locally: bool) -> Part:
+    reachable = is_reachable.nonzero()[0].astype(np.int32)
+    inputs = {"reachable": reachable, "reachable_count": len(reachable), "has_patches": False, "patch_count": 1}
+    if learns_locally and len(is_reachable) > _PATCHES_ABOVE:
+        sizes = np.bincount(reachable >> _PATCH_BITS)
+        first = np.append(0, sizes.cumsum()).astype(np.int32)
+        inputs |= {"has_patches": True, "patch_count": len(sizes), "first_of_patch": first}
+    return part(LargestError, inputs)
+
+
+@primitive
+def compare_rows(q: Row, q_star: Row) -> tuple[Lanes, Lanes]:
+    """The largest error and the sum of q. Where every state has the same few actions, each is left in four parts."""
+    if not isinstance(q.size, int) or q_star.length is not None:
+        return abs(q - q_star).max(), q.sum()
+    ours, theirs = packed(q, 4), packed(q_star, 4)
+    return maximum(*(abs(x - y) for x, y in zip(ours, theirs, strict=True))), reduce(operator.add, ours)

@@ -1,0 +1,49 @@
+"""Parameter values as plain data, for files, table cells and comparisons."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from fastrl.schema.formula import Formula
+from fastrl.schema.spec import Spec
+
+
+def plain(value: Any) -> Any:
+    """The value in lists, dicts, numbers and text. An object with no such form is left as it is."""
+    if isinstance(value, Formula | PathLike):
+        return str(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if hasattr(value, "to_dicts"):  # a data frame
+        return value.to_dicts()
+    if isinstance(value, Spec):
+        return {"kind": value.kind_name(), **plain(value.values())}
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value
+
+
+def is_plain(value: Any) -> bool:
+    try:
+        json.dumps(value)
+    except TypeError:
+        return False
+    return True
+
+
+def digest(value: Any) -> str:
+    """A short name for the content of a value, the same in every process."""
+    return hashlib.blake2b(json.dumps(value, default=_content).encode(), digest_size=8).hexdigest()
+
+
+def _content(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return [value.dtype.str, value.shape, hashlib.blake2b(value.tobytes()).hexdigest()]
+    converted = plain(value)
+    return f"object {id(value)}" if converted is value else converted

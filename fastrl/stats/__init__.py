@@ -1,0 +1,1 @@
+"""Intervals, ties and scores, as functions of arrays and frames."""

@@ -1,0 +1,166 @@
+"""The extremes of a study's settings: a `Reach` for each kind of problem."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import cast
+
+import numpy as np
+
+from fastrl.agents import Agent, Tabular
+from fastrl.arrays import Integers
+from fastrl.envs.models import Arms, Simulation, is_simulated, is_solved
+from fastrl.lanes.components import has_unverified_code
+from fastrl.solver.mdp import Mdp
+from fastrl.stats.intervals import Extremes
+from fastrl.stats.mdp_reach import OfMdps
+from fastrl.stats.reach import SIGMAS, Context, Number, Reach, ReachWithValues, Span, column
+from fastrl.study import Design, Problem
+
+_MOST_OUTCOMES = 2**22  # of the MDPs that are worked out together
+
+
+class OfBandits(ReachWithValues):
+    def __init__(self, problems: Sequence[Problem], context: Context) -> None:
+        super().__init__(problems, context)
+        bandits = [cast(Arms, problem.env.model) for problem in problems]
+        self.example = example = bandits[0]
+        # Where means are drawn from a normal they have no bound, but the expected largest of K is below so many sds.
+        sigmas = math.sqrt(2 * math.log(example.actions))
+        self.first_means = Span(*map(column, zip(*(_first_means(arms, sigmas) for arms in bandits), strict=True)))
+        limits = (arms.reward_range or (arms.distribution.support[0], math.inf) for arms in bandits)
+        self.limits = Span(*map(column, zip(*limits, strict=True)))
+        self.drift = sigmas * column(arms.drift for arms in bandits)
+        self.noise = SIGMAS * column(0 if arms.sds is None else max(arms.sds.tolist()) for arms in bandits)
+
+    def _means(self, now: Number) -> Span:
+        (low, high), drift = self.first_means, self.drift * np.sqrt(now) if self.drift.any() else 0
+        return Span(np.maximum(low - drift, self.limits.low), np.minimum(high + drift, self.limits.high))
+
+    def _values(self, now: Number) -> Span:
+        if self.example.reward_range:
+            return self.limits
+        low, high = self._means(now)
+        if self.example.distribution.has_sd:
+            return Span(low - self.noise, high + self.noise)
+        return Span(0.0, high + 1 + 2 * SIGMAS * np.vectorize(self.example.distribution.sd_at)(high))
+
+    def policy_loss(self, now: Number, stretch: Number) -> Extremes:
+        low, high = self._means(now)
+        return Extremes(0.0, high - low, floor=0.0)
+
+    def regret(self, now: Number, stretch: Number) -> Extremes:
+        return Extremes(0.0, now * self.policy_loss(now, stretch).most, floor=0.0)
+
+    def reward(self, now: Number, stretch: Number) -> Extremes:
+        return Extremes(*self._means(now).toward(self._values(now), stretch), *self.limits)
+
+
+def _first_means(arms: Arms, sigmas: float) -> tuple[float, float]:
+    if arms.prior:
+        family, a, b = arms.prior
+        return (a, b) if family == "uniform" else (a - sigmas * b, a + sigmas * b)
+    assert arms.means is not None
+    errors = np.array([x.std() / math.sqrt(len(x)) for x in arms.observations] if arms.bootstrap else 0.0)
+    return (arms.means - sigmas * errors).min(), (arms.means + sigmas * errors).max()
+
+
+class OfSimulators(Reach):
+    """The worst trial meets, in every step or episode, the worst that any trial met. The best is as any trial ended."""
+
+    def _earned(self, metric: str, least: Number) -> Extremes:
+        return Extremes(least, np.fmax(self._seen(metric).high, self._seen(f"final_{metric}").high), open_above=True)
+
+    def reward(self, now: Number, stretch: Number) -> Extremes:
+        return self._earned("reward", self._seen("worst_reward").low)
+
+
+class OfSimulatedEpisodes(OfSimulators):
+    def discounted_return(self, now: Number, stretch: Number) -> Extremes:
+        return self._earned("discounted_return", self._seen("worst_return").low)
+
+    def episode_steps(self, now: Number, stretch: Number) -> Extremes:
+        if cast(Simulation, self.problems[0].env.model).limit:
+            limit = column(cast(Simulation, problem.env.model).limit or 0 for problem in self.problems)
+            return Extremes(1.0, limit, 1.0, limit)
+        return Extremes(1.0, self._seen("episode_steps").high, floor=1.0, open_above=True)
+
+
+class OfSimulatedMeans(OfSimulators):
+    def policy_loss(self, now: Number, stretch: Number) -> Extremes:
+        return Extremes(0.0, self._seen("largest_gap").high, floor=0.0)
+
+    def regret(self, now: Number, stretch: Number) -> Extremes:
+        return Extremes(0.0, now * self._seen("largest_gap").high, floor=0.0)
+
+    def reward(self, now: Number, stretch: Number) -> Extremes:
+        worst, gap = self._seen("worst_reward").low, self._seen("largest_gap").high
+        usual = np.maximum(self._seen("reward").low - gap, worst)
+        return self._earned("reward", usual + (worst - usual) / np.maximum(stretch, 1))
+
+
+class Reaches:
+    """Settings of one of its `groups` have one `Reach`, in which their problems have their `places`."""
+
+    def __init__(self, study: Design, problems: Integers, extent: Callable[[str], Span]) -> None:
+        self._context = Context(study.catalogue, _initial_estimates(study), extent)
+        alike: defaultdict[object, list[Problem]] = defaultdict(list)
+        for problem in study.problems:
+            alike[problem.horizon, _kind(problem)].append(problem)
+        self._members = list(alike.values())
+        groups, places = np.zeros((2, len(study.problems)), np.int64)
+        for group, members in enumerate(self._members):
+            numbers = [problem.number for problem in members]
+            groups[numbers], places[numbers] = group, range(len(members))
+        on_mdps = any(isinstance(first.env.model, Mdp) for first, *_ in self._members)
+        lingers = np.resize([on_mdps and _may_linger(agent) for agent in study.agent_points], len(problems))
+        self.groups: Integers = 2 * groups[problems] + lingers
+        self.places: Integers = places[problems]
+        self._made: dict[int, Reach] = {}
+
+    def __getitem__(self, group: int) -> Reach:
+        if group not in self._made:
+            problems = self._members[group // 2]
+            if isinstance(model := problems[0].env.model, Mdp):
+                self._made[group] = OfMdps(problems, self._context, lingers=bool(group % 2))
+            elif isinstance(model, Simulation):
+                self._made[group] = OfSimulatedEpisodes(problems, self._context)
+            elif is_simulated(model):
+                self._made[group] = (OfSimulatedMeans if is_solved(model) else OfSimulators)(problems, self._context)
+            else:
+                self._made[group] = OfBandits(problems, self._context)
+        return self._made[group]
+
+    def at_end(self, metric: str, settings: Integers) -> Extremes:
+        table, groups = np.empty((len(Extremes._fields), len(settings))), self.groups[settings]
+        for group in np.unique(groups).tolist():
+            members = np.flatnonzero(groups == group)
+            places = self.places[settings[members]]
+            for field, values in enumerate(self[group].at_end(metric)):
+                table[field, members] = np.asarray(values)[places, 0] if np.ndim(values) else values
+        return Extremes(*table)
+
+
+def _kind(problem: Problem) -> tuple[object, ...]:
+    """Problems of one kind take the same branches in working out their extremes."""
+    model = problem.env.model
+    if isinstance(model, Arms):
+        return type(model), type(model.distribution), is_solved(model), model.actions, bool(model.reward_range)
+    if isinstance(model, Simulation):
+        return Simulation, bool(model.limit)
+    size = len(model.done).bit_length()
+    return Mdp, bool(model.limit), problem.has_episodes, size, (problem.number << size) // _MOST_OUTCOMES
+
+
+def _initial_estimates(study: Design) -> Span:
+    values = [0.0]
+    for q0 in (getattr(agent, "q0", None) for agent in study.agent_points):
+        rows = q0.values() if isinstance(q0, dict) else [[q0]]
+        values += [value for row in rows if isinstance(row, list) for value in row if isinstance(value, float)]
+    return Span(min(values), max(values))
+
+
+def _may_linger(agent: Agent) -> bool:
+    """Whether it could stay in a loop that costs. A constant α lowers such a loop's values until a way out is best."""
+    is_plain_td = not has_unverified_code(type(agent)) and isinstance(agent, Tabular)
+    return not (is_plain_td and isinstance(alpha := getattr(agent, "alpha", None), float) and alpha > 0)

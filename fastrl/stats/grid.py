@@ -1,0 +1,191 @@
+"""A study's grid as the statistics see it: its groups, its edges, and the names of its settings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from fastrl.arrays import Flags, Integers
+from fastrl.errors import StudyError
+from fastrl.schema import suggestion
+from fastrl.study import Design
+
+Selection = int | Iterable[int] | Mapping[str, Any]
+
+
+class Grid:
+    def __init__(self, study: Design) -> None:
+        self.study = study
+        self.table = study.table
+
+    def lead(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Put each row's setting and parameters in front. A constant column costs no memory until it is read."""
+        leading = [
+            column.gather(frame["setting"]) if column.name in self._changing else self._constants[column.name]
+            for column in self.table.get_columns()[1:]
+        ]
+        return frame.with_columns(leading)[*self.table.columns, *frame.drop("setting").columns]
+
+    @cached_property
+    def _constants(self) -> dict[str, pl.Expr]:
+        return {column.name: pl.lit(column[0], column.dtype).alias(column.name) for column in self.table}
+
+    @cached_property
+    def _changing(self) -> set[str]:
+        return set(self.varying())
+
+    def varying(self, settings: Integers | None = None) -> list[str]:
+        """The leading columns in which these settings differ."""
+        table = self.table if settings is None else self.table[settings]
+        return [column.name for column in table.get_columns()[1:] if len(column) > 1 and column.n_unique() > 1]
+
+    @cached_property
+    def problems(self) -> Integers:
+        """Each setting's problem number."""
+        return np.array([setting.problem.number for setting in self.study.settings], np.int64)
+
+    def groups(self, by: Sequence[str]) -> Integers:
+        """For each setting, a number shared by those of its problem that agree in the `by` columns."""
+        if not by:
+            return self.problems
+        columns = (column for name in by for column in (self.column(name, "by"), self.formulas(name)))
+        keys = [column.alias(str(place)) for place, column in enumerate(columns)]
+        table = pl.DataFrame([self.table["setting"], *keys]).with_columns(problem=self.problems)
+        return table.select(pl.col("setting").min().over(table.columns[1:])).to_series().to_numpy()
+
+    def column(self, name: str, key: str) -> pl.Series:
+        """The leading column that the argument `key` names."""
+        if name not in self.table.columns:
+            raise StudyError(f"{key}: this study has no column {name!r}. {suggestion(name, self.table.columns)}")
+        return self.table[name]
+
+    def swept_number(self, name: str, by: Sequence[str]) -> pl.Series:
+        """The column of an agent's numeric parameter that takes several values within a group."""
+        column = self.column(name, "parameter")
+        swept = [other for other in self.swept if other not in by]
+        if name not in swept:
+            mend = f"Choose from: {', '.join(swept)}." if swept else "Give one a list of values."
+            raise StudyError(f"parameter: {name!r} is not a numeric parameter that an agent sweeps. {mend}")
+        return column
+
+    def formulas(self, name: str) -> pl.Series:
+        """A parameter's formulas, by setting; null where it is a number, or absent."""
+        nothing = pl.repeat(None, len(self.table), dtype=pl.String, eager=True)
+        return self.table.get_column(f"{name}_formula", default=nothing)
+
+    @cached_property
+    def swept(self) -> list[str]:
+        """The agents' numeric parameters that are axes of the grid, or that are a number here and a formula there."""
+        mixed = [name for name in self.study.agent_columns if self.table[name].count() and self.formulas(name).count()]
+        return list(dict.fromkeys([*self.edges, *mixed]))
+
+    @cached_property
+    def edges(self) -> dict[str, Integers]:
+        """For each numeric axis of an agent, by setting: -1 at its least value, 1 at its greatest, else 0."""
+        axes = [self.study.axes(number) for number in range(len(self.table))]
+        blocks = defaultdict(list)
+        for number, block in enumerate(axes):
+            blocks[id(block)].append(number)
+        edges: dict[str, Integers] = {}
+        for settings in blocks.values():
+            for name, values in axes[settings[0]].items():
+                numbers = {value for value in values if isinstance(value, Real) and not isinstance(value, bool)}
+                if len(numbers) > 1 and name in self.table.columns and self.table[name].dtype.is_numeric():
+                    own = self.table[name][settings].to_numpy()
+                    sides = edges.setdefault(name, np.zeros(len(axes), np.int64))
+                    sides[settings] = (own == max(numbers)) * 1 - (own == min(numbers))
+        return edges
+
+    def neighbour(self, setting: int, name: str) -> int:
+        """The setting of the same problem and agent block that differs only in having the nearest other value here."""
+        points = len(self.study.agent_points)
+        first = setting - setting % points
+        block = [first + k for k in range(points) if self.study.axes(k) is self.study.axes(setting)]
+        rows, own = self.table[block], self.table.row(int(setting), named=True)
+        same = [pl.col(other).eq_missing(own[other]) for other in self.study.agent_columns if other != name]
+        rows = rows.filter(pl.col(name) != own[name], *same)
+        return rows.sort((pl.col(name) - own[name]).abs())["setting"][0]
+
+    def on_edge(self, by: Sequence[str] = ()) -> Flags:
+        """Whether each setting is at an end of an axis, other than those that it is grouped by."""
+        ends = [sides for name, sides in self.edges.items() if name not in by]
+        return np.any([np.zeros(len(self.table)), *ends], axis=0)
+
+    def pick(self, selection: Selection, key: str) -> Integers:
+        """The rising numbers of some settings, given by number or by a mapping of columns to values."""
+        if isinstance(selection, Mapping):
+            fits = np.ones(len(self.table), bool)
+            for name, value in selection.items():
+                fits &= self._fits(name, value, key)
+            if not fits.any():
+                raise StudyError(f"{key}: no setting has all of {dict(selection)}.")
+            return np.flatnonzero(fits)
+        numbers = list(selection) if isinstance(selection, Iterable) and not isinstance(selection, str) else [selection]
+        if not numbers or not all(isinstance(number, Integral) and 0 <= number < len(self.table) for number in numbers):
+            raise StudyError(
+                f"{key}: give a setting's number, from 0 to {len(self.table) - 1}, or a mapping like"
+                f" {{'epsilon': 0.1}}, not {selection!r}."
+            )
+        return np.unique(np.array(numbers, np.int64))
+
+    def _fits(self, name: str, value: Any, key: str) -> Flags:
+        if isinstance(value, str) and f"{name}_formula" in self.table.columns:
+            name = f"{name}_formula"
+        column = self.column(name, key)
+        if column.dtype.is_float() and isinstance(value, Real):
+            # A grid's 0.1 may be 0.09999999999999999.
+            fits = np.isclose(column.to_numpy(), float(value), rtol=1e-9, atol=0)
+        elif name.endswith("_formula"):
+            fits = (column.str.replace_all(" ", "") == str(value).replace(" ", "")).fill_null(False).to_numpy()
+        else:
+            fits = np.array([entry == value for entry in column])
+        if not fits.any():
+            known = column.drop_nulls().unique(maintain_order=True).to_list()
+            if column.dtype.is_numeric() and isinstance(value, Real) and known:
+                mend = f"The nearest is {min(known, key=lambda entry: abs(entry - value))!r}."
+            else:
+                mend = suggestion(value, map(str, known[:20]))
+            raise StudyError(f"{key}: no setting has {name} = {value!r}. {mend}")
+        return fits
+
+    def describe(self, setting: int, columns: Sequence[str]) -> str:
+        """A setting by those of these columns that it has, as in "ucb (c = 2)" or "epsilon = 0.1, alpha = 1/n"."""
+        row = self.table.row(int(setting), named=True)
+        labels = " on ".join(row[name] for name in ("agent", "env") if name in columns)
+        values = ", ".join(
+            f"{name.removesuffix('_formula')} = {self.text(name, row[name])}"
+            for name in columns
+            if name not in ("agent", "env") and row[name] is not None
+        )
+        return f"{labels} ({values})" if labels and values else labels or values
+
+    def text(self, name: str, value: Any) -> str:
+        """A value of a column: to three digits, or as many more as tell the column's values apart."""
+        if isinstance(value, float):
+            others = self.table[name].drop_nulls().unique().to_numpy()
+            nearest = np.abs(others[others != value] - value).min(initial=np.inf)
+            digits = next((d for d in range(3, 17) if abs(float(f"{value:.{d}g}") - value) < nearest / 4), 17)
+            return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
+        text = " ".join(str(value).split())
+        return text if len(text) <= 60 else f"{text[:59]}…"
+
+    def agent_name(self, setting: int, brief: bool = False) -> str:
+        """The agent's label, and whatever tells this setting from others with it. If brief, no label that all share."""
+        columns = self.telling(setting, "agent")
+        return self.describe(
+            setting, columns if brief and columns and "agent" not in self._changing else ["agent", *columns]
+        )
+
+    def problem_name(self, setting: int) -> str:
+        """The env's label, and whatever tells this setting's problem from others with it."""
+        return self.describe(setting, ["env", *self.telling(setting, "env")])
+
+    def telling(self, setting: int, role: Literal["agent", "env"]) -> list[str]:
+        """The columns of its agent, or its problem, in which a setting differs from others of the same label."""
+        columns = self.study.agent_columns if role == "agent" else self.study.problem_columns
+        namesakes = (self.table[role] == self.table[role][int(setting)]).to_numpy()
+        return [column for column in self.varying(np.flatnonzero(namesakes)) if column in columns]

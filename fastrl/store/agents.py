@@ -1,0 +1,76 @@
+"""Agents in a manifest. A user's own class is known by its code's fingerprint, and a run opens without it."""
+
+from typing import Any, ClassVar
+
+from fastrl.agents import KINDS, Agent
+from fastrl.errors import StudyError
+from fastrl.schema import Axis, axes_of
+from fastrl.schema.plain import is_plain, plain
+from fastrl.store.classes import Code, subclasses
+
+_NOT_PARAMETERS = ("label", "vars")
+
+
+class AbsentAgent(Agent, verified=True):
+    """Stands in for a user's class that this process lacks: it has the parameters, but cannot run."""
+
+    _code: ClassVar[Code]
+    _is_absent = True
+
+    def __init__(self, block: dict[str, Any], described: dict[str, Any]) -> None:
+        def read(values: dict[str, Any]) -> dict[str, Any]:
+            return {name: Axis(value) if name in described["swept"] else value for name, value in values.items()}
+
+        given = {name: value for name, value in block.items() if name in self.parameters()}
+        self.__dict__.update(read(described["defaults"] | given))
+        self.__dict__.update(label=block.get("label"), given=frozenset(given), vars=read(block.get("vars", {})))
+
+    def check(self) -> None:
+        """It was checked before it was stored."""
+
+    def suit(self, model: Any) -> None:
+        """It was checked before it was stored."""
+
+    def runnable(self) -> None:
+        if self._code.portable is None:
+            raise StudyError(
+                f"the stored run has format 1, so its agent {self.kind} must be checked first: run its study again "
+                "with the same `out`, which computes only a sample of what is stored"
+            )
+        raise StudyError(
+            f"the stored run's agent {self.kind} is not defined here; define that class, unchanged, before fastrl.load"
+        )
+
+
+def own_code(agent: type[Agent]) -> Code | None:
+    """A built-in class has none: it is judged by its results."""
+    if KINDS.get(agent.kind_name()) is agent:
+        return None
+    return Code.of(agent)
+
+
+def describe_agent(agent: Agent) -> dict[str, Any]:
+    """What a block leaves unsaid."""
+    for name, value in agent.values().items():
+        if not is_plain(plain(value)):
+            raise StudyError(f"agent {agent.name}: to be stored, {name} must be made of numbers, text and lists")
+    defaults = {name: plain(value) for name, value in agent.values().items() if name not in agent.arguments()}
+    return {"code": own_code(type(agent)), "defaults": defaults, "swept": list(axes_of(agent))}
+
+
+def stored_code(described: dict[str, Any]) -> Code | None:
+    return Code(*described["code"]) if described["code"] else None
+
+
+def revive_agent(block: dict[str, Any], described: dict[str, Any]) -> Agent:
+    arguments = {name: value for name, value in block.items() if name != "kind"}
+    code = stored_code(described)
+    for agent in subclasses(Agent) if code else [KINDS[block["kind"]]]:
+        if agent.kind_name() == block["kind"] and (not code or ((own := own_code(agent)) and own.matches(code))):
+            now = {name: plain(p.fallback) for name, p in agent.parameters().items() if not p.required}
+            changed = {name: value for name, value in described["defaults"].items() if now.get(name, ...) != value}
+            if not code or (changed | arguments).keys() <= {*agent.parameters(), *_NOT_PARAMETERS}:
+                return agent(**changed | arguments)
+    names = [name for name in arguments | described["defaults"] if name not in _NOT_PARAMETERS]
+    members = {"kind": block["kind"], "_code": code, "__annotations__": dict.fromkeys(names, Any)}
+    return type(block["kind"], (AbsentAgent,), members, verified=True)(block, described)

@@ -1,0 +1,155 @@
+"""A user's envs, reward distributions and metrics in a manifest.
+
+Each class is known by its name and its code's fingerprint. A run opens without it, since opening imports nothing.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, NamedTuple, cast
+
+from fastrl.envs import KINDS, Bandit, BanditSimulator, Rewards, Simulator
+from fastrl.envs.bandits.rewards import NAMED
+from fastrl.envs.models import is_solved
+from fastrl.envs.simulated import SimulatedEnv
+from fastrl.errors import StudyError
+from fastrl.lanes.compiler.hashes import class_fingerprints
+from fastrl.metrics import Metric
+from fastrl.metrics.recorded import Recorded
+from fastrl.schema import Nested, Spec
+from fastrl.schema.plain import digest, is_plain, plain
+from fastrl.study import Design
+from fastrl.study.software import software
+
+Described = dict[str, dict[str, Any]]  # by the class's name
+_BASES: dict[str, Any] = {base.__name__: base for base in (Simulator, BanditSimulator, Rewards, Metric)}
+_TRAITS = ("better", "bounds", "has_sd", "support", "prior", "reach")  # which the tables and intervals depend on
+_AS_STORED = Annotated[Any, Nested(32)]  # so that no list is taken for a sweep
+
+
+class Code(NamedTuple):
+    """How a user's class is known."""
+
+    portable: str | None  # None in format 1, whose fingerprint held for one Python only
+    exact: str
+    software: str  # under which `exact` can be compared
+
+    @classmethod
+    def of(cls, own: type) -> "Code":
+        return (
+            cast(Any, own)._code
+            if getattr(own, "_is_absent", False)
+            else cls(*class_fingerprints(own), digest(software()))
+        )
+
+    def matches(self, other: "Code") -> bool:
+        return self.portable == other.portable and (self.software != other.software or self.exact == other.exact)
+
+
+class Absent:
+    """Stands in for a class that this process lacks: it has the parameters, but cannot run."""
+
+    _is_absent = True
+    kind: ClassVar[str]
+    _sizes: ClassVar[dict[str, list[int]]]
+    _is_solved: ClassVar[bool]
+
+    def sizes(self) -> list[int]:
+        return self._sizes[_point_name(cast(Spec, self))]
+
+    def _has_means(self) -> bool:
+        return self._is_solved
+
+    def inputs(self, *_: object) -> dict[str, object]:
+        raise StudyError(
+            f"the stored run's class {self.kind} is not defined here; define it, unchanged, before fastrl.load"
+        )
+
+    def runnable(self) -> None:
+        """`inputs` refuses, once it is asked to run."""
+
+
+def _own_points(design: Design) -> list[Any]:
+    envs = [env for env in design.env_points if isinstance(env, SimulatedEnv) and type(env) not in KINDS.values()]
+    rewards = [env.rewards for env in design.env_points if isinstance(env, Bandit) and isinstance(env.rewards, Rewards)]
+    return [*envs, *rewards, *(metric for metric in design.measures.own if not isinstance(metric, Recorded))]
+
+
+def own_classes(design: Design) -> dict[str, Any]:
+    classes: dict[str, Any] = {}
+    for point in _own_points(design):
+        name = point.kind_name()
+        if classes.setdefault(name, type(point)) is not type(point) or name in (*KINDS, *NAMED):
+            raise StudyError(f"two classes are called {name}, which a stored run could not tell apart; rename one")
+        for parameter, value in point.values().items():
+            if not is_plain(plain(value)):
+                raise StudyError(f"{point.name}: to be stored, {parameter} must be made of numbers, text and lists")
+    return classes
+
+
+def describe_classes(design: Design) -> Described:
+    described: Described = {
+        name: {
+            "base": next(base for base in _BASES if issubclass(cls, _BASES[base])),
+            "code": Code.of(cls),
+            "parameters": list(cls.parameters()),
+            "traits": {
+                trait: getattr(cls, trait)
+                for trait in _TRAITS
+                if hasattr(cls, trait) and not issubclass(cls, SimulatedEnv)
+            },
+        }
+        for name, cls in own_classes(design).items()
+    }
+    for env in _own_points(design):
+        if isinstance(env, SimulatedEnv):
+            sizes = [env.model.states] * isinstance(env, Simulator) + [env.model.actions]
+            described[env.kind_name()].setdefault("sizes", {})[_point_name(env)] = sizes
+            described[env.kind_name()]["is_solved"] = is_solved(env.model)
+    return described
+
+
+def check_unchanged(stored: Described, design: Design) -> None:
+    for name, cls in own_classes(design).items():
+        if name in stored and not Code.of(cls).matches(Code(*stored[name]["code"])):
+            raise StudyError(f"{cls._role} {name}: its code has changed")
+
+
+def revive_class(name: str, described: Mapping[str, Any], may_be_defined: bool) -> type:
+    base, code = _BASES[described["base"]], Code(*described["code"])
+    for cls in subclasses(base) if may_be_defined else ():
+        if cls.kind_name() == name and Code.of(cls).matches(code) and list(cls.parameters()) == described["parameters"]:
+            return cls
+    added = [parameter for parameter in described["parameters"] if parameter not in base.parameters()]
+    members = {
+        **dict.fromkeys(added),
+        **{trait: tuple(x) if isinstance(x, list) else x for trait, x in described["traits"].items()},
+        "__annotations__": dict.fromkeys(added, _AS_STORED),
+        "kind": name,
+        "_code": code,
+        "_sizes": described.get("sizes"),
+        "_is_solved": described.get("is_solved"),
+    }
+    return type(name, (Absent, base), members, verified=True)
+
+
+def with_classes(value: Any, classes: Mapping[str, type]) -> Any:
+    """A stored block, or a list of them, with each of these classes in place of its name."""
+    if isinstance(value, list):
+        return [with_classes(item, classes) for item in value]
+    if not isinstance(value, dict) or "kind" not in value:
+        return value
+    rewards = (
+        {"rewards": with_classes(value["rewards"], classes)} if value["kind"] == "bandit" and "rewards" in value else {}
+    )
+    return value | {"kind": classes.get(value["kind"], value["kind"])} | rewards
+
+
+def subclasses(base: Any) -> Iterator[Any]:
+    """The latest first, since a notebook keeps a class's earlier versions."""
+    for subclass in reversed(base.__subclasses__()):
+        if not getattr(subclass, "_is_absent", False):
+            yield subclass
+            yield from subclasses(subclass)
+
+
+def _point_name(point: Spec) -> str:
+    return digest(sorted(plain(point.values()).items()))

@@ -1,0 +1,196 @@
+"""The manifest: all that is needed to make a stored run's study again. docs/scaling.md describes the format."""
+
+import io
+import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fastrl.arrays import Integers
+from fastrl.envs import EmpiricalBandit
+from fastrl.envs.io.logs import StoredLog
+from fastrl.errors import StudyError
+from fastrl.schema.plain import digest
+from fastrl.store import format_1
+from fastrl.store.agents import describe_agent, revive_agent, stored_code
+from fastrl.store.checksums import seal, to_json, unseal
+from fastrl.store.classes import Code, Described, describe_classes, revive_class, with_classes
+from fastrl.store.folder import INPUTS, MANIFEST, SETTINGS, write_whole
+from fastrl.study import Design
+from fastrl.study.blocks import by_block, read_env, write_block
+
+FORMAT = 3
+_LONGEST_INLINE = 2_000  # characters of JSON; an env's longer values go to files of their own
+_TYPES = {"Int64": pl.Int64, "Float64": pl.Float64, "Boolean": pl.Boolean, "String": pl.String}
+
+
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    store: str  # a random name, which its chunks carry
+    design: Design
+    ids: Integers  # by setting number: what the chunks call it. Adding grid values shifts numbers, but never ids.
+    software: dict[str, Any]
+    raced: str | None
+    metrics: Sequence[str]
+    # Of one that was read:
+    format: int = FORMAT
+    inputs: Collection[str] = ()  # the files that it names
+    codes: Sequence[Code | None] = ()  # of its agent blocks
+    classes: Described = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path, study_type: type[Design]) -> "Manifest":
+        written = read_json(folder)
+        inputs: dict[str, Any] = {}
+        with _opening(folder):
+            try:
+                design = _revive(folder, written, study_type, inputs, with_own_classes=True)
+            except StudyError:  # as where a parameter is an array, which JSON has made a list
+                design = _revive(folder, written, study_type, inputs, with_own_classes=False)
+            for metric in sorted(set(written["metrics"]).difference(design.catalogue.names)):
+                raise StudyError(f"it has the metric {metric}, from a later fastrl; upgrade to open it")
+            described = np.array(written["ids"]), written["software"], written["raced"], written["metrics"]
+            codes = list(map(stored_code, written["agents"]))
+            return cls(
+                written["store"], design, *described, written["fastrl_format"], list(inputs), codes, written["classes"]
+            )
+
+    def write(self, folder: Path, claimed: bool, earlier_inputs: Collection[str] = ()) -> None:
+        design = self.design
+        inputs: dict[str, str] = {}
+        written = {
+            "fastrl_format": FORMAT,
+            "store": self.store,
+            "software": self.software,
+            "raced": self.raced,
+            "metrics": self.metrics,
+            "study": {
+                **design.own_keys(),
+                "env": [_set_aside(write_block(block), inputs) for block in design.envs],
+                "agent": list(map(write_block, design.agents)),
+            },
+            "envs": [
+                [_set_aside(point.frozen(), inputs) for point in points]
+                for points in by_block(design.envs, design.env_points)
+            ],
+            "agents": [describe_agent(agent) for agent in design.agents],
+            "classes": describe_classes(design),
+            "ids": self.ids.tolist(),
+            "table": {column.name: [str(column.dtype), column.to_list()] for column in design.table},
+        }
+        manifest, files = {MANIFEST: seal(written)}, {f"{INPUTS}/{name}": inputs[name].encode() for name in inputs}
+        # A new store's manifest goes first, to claim the folder; a later one goes last, after the files that it names.
+        for name, content in (files | manifest if claimed else manifest | files).items():
+            write_whole(folder, name, content)
+        for name in set(earlier_inputs).difference(inputs):
+            (folder / INPUTS / name).unlink(missing_ok=True)
+        settings = design.table.with_columns(setting=self.ids, setting_in_study="setting").sort("setting")
+        settings.write_parquet(parquet := io.BytesIO())
+        write_whole(folder, SETTINGS, parquet.getvalue())
+
+
+def is_ours(folder: Path) -> bool:
+    """Whether fastrl wrote the folder's manifest, even if it cannot be opened."""
+    try:
+        return "fastrl_format" in json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False
+
+
+def read_json(folder: Path) -> dict[str, Any]:
+    """The manifest's entries, as today's format has them."""
+    with _opening(folder):
+        written = json.loads(content := (folder / MANIFEST).read_bytes())
+        if "checksum" not in written and written["fastrl_format"] == 1:
+            return {"classes": {}} | format_1.upgraded(written)
+        if "checksum" in written or written["fastrl_format"] <= FORMAT:
+            unseal(content)
+        if written["fastrl_format"] > FORMAT:
+            raise StudyError(f"it has format {written['fastrl_format']}, from a later fastrl; upgrade to open it")
+        return {"classes": {}} | written
+
+
+@contextmanager
+def _opening(folder: Path) -> Iterator[None]:
+    path = folder / MANIFEST
+    try:
+        yield
+    except OSError as error:
+        raise StudyError(f"{folder} is not a whole stored run: {error.filename}: {error.strerror}") from None
+    except StudyError as error:
+        raise StudyError(f"cannot open {path}: {error}") from None
+    except (ValueError, LookupError, TypeError) as error:
+        raise StudyError(f"{path} is damaged, or is not fastrl's ({error!r}); use another folder") from None
+
+
+def _set_aside(env: dict[str, Any], inputs: dict[str, str]) -> dict[str, Any]:
+    kept = dict(env)
+    for key, value in env.items():
+        if len(text := to_json(value)) > _LONGEST_INLINE:
+            kept[key] = {"stored_in": _input_name(text)}
+            inputs[_input_name(text)] = text
+    return kept
+
+
+def _is_set_aside(value: object) -> bool:
+    return isinstance(value, dict) and list(value) == ["stored_in"]
+
+
+def _input_name(text: str) -> str:
+    """It is also the file's checksum."""
+    return f"{digest(text)}.json"
+
+
+def _read_input(path: Path) -> Any:
+    if _input_name(text := path.read_bytes().decode(errors="replace")) != path.name:
+        raise StudyError(f"{path} is damaged")
+    return json.loads(text)
+
+
+def _revive(
+    folder: Path, written: dict[str, Any], study_type: type[Design], inputs: dict[str, Any], with_own_classes: bool
+) -> Design:
+    """`inputs` receives the content of each file that is read, by name."""
+
+    def fetched(env: dict[str, Any]) -> dict[str, Any]:
+        names = {key: Path(v["stored_in"]).name for key, v in env.items() if _is_set_aside(v)}
+        for name in set(names.values()).difference(inputs):
+            inputs[name] = _read_input(folder / INPUTS / name)
+        return env | {key: inputs[name] for key, name in names.items()}
+
+    study, envs = written["study"], []
+    classes = {name: revive_class(name, each, with_own_classes) for name, each in written["classes"].items()}
+    several = sum(map(len, written["envs"])) > 1
+    for block, points in zip(study["env"], written["envs"], strict=True):
+        envs += _revive_env(fetched(block), list(map(fetched, points)), several, classes)
+    agents = [revive_agent(*pair) for pair in zip(study["agent"], written["agents"], strict=True)]
+    design = study_type.from_dict(
+        study | {"env": with_classes(envs, classes), "agent": agents, "record": with_classes(study["record"], classes)}
+    )
+    # The stored columns stand: they name the original files, and no later release changes them.
+    columns = [pl.Series(name, values, _TYPES[kind]) for name, (kind, values) in written["table"].items()]
+    vars(design)["table"] = pl.DataFrame(columns)
+    return design
+
+
+def _revive_env(
+    block: dict[str, Any], points: list[dict[str, Any]], several: bool, classes: dict[str, type]
+) -> list[Any]:
+    """The block as it was written if that needs nothing outside and still means the same, or else its frozen points."""
+    if block["kind"] == points[0]["kind"] and block.keys() <= set().union(*points):
+        with suppress(StudyError):
+            env = read_env(with_classes(block, classes))
+            if [digest(point.frozen()) for point in env.points()] == list(map(digest, points)):
+                return [env]
+    if block["kind"] == EmpiricalBandit.kind:
+        points = [point | {"rows": StoredLog(point["rows"])} for point in points]
+    if not several:
+        return points
+    # Numbered by their source, so that two files with the same content stay two problems.
+    name = block.get("label", block["kind"])
+    return [point | {"label": f"{name} {digest([block, index])[:6]}"} for index, point in enumerate(points)]

@@ -1,10 +1,11 @@
 """What all environments share: a spec that builds its model once, and can write itself down."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 from pydantic import AfterValidator
 
@@ -17,7 +18,7 @@ from fastrl.forking import refuse_if_forked
 from fastrl.lanes.parts import Part
 from fastrl.schema import Bounds, FilePath, Probability, Spec, Whole, axes_of
 from fastrl.schema.plain import plain
-from fastrl.solver import solve
+from fastrl.solver import solve, solve_together
 from fastrl.solver.mdp import Mdp, Solution
 
 T = TypeVar("T")
@@ -28,12 +29,19 @@ File = Annotated[Path, FilePath, AfterValidator(lambda path: path.expanduser())]
 Limit = Annotated[Whole | None, AfterValidator(lambda steps: steps or 0)]  # TOML has no null, so 0 says "none"
 
 
+class _Sweep(NamedTuple):
+    """What the points of one sweep share."""
+
+    sources: list[tuple[Any, Any]]  # each with what was read from it
+    models: dict[tuple[int, ...], tuple[object, Mdp]]
+
+
 class Env(Spec):
     """An environment. A subclass has parameters, and gives its `model` to Python and its `dynamics` to the loop."""
 
     observation: ClassVar[Observation] = NOTHING
 
-    _loaded: list[tuple[Any, Any]]  # on a point: the sources that it and the rest of its sweep have read
+    _sweep: _Sweep  # on a point
 
     def build(self) -> Model:
         """This point's model."""
@@ -42,6 +50,10 @@ class Env(Spec):
     def dynamics(self) -> Part:
         """A `Dynamics` with this point's inputs."""
         raise NotImplementedError
+
+    @classmethod
+    def prepare(cls, points: Sequence["Env"]) -> None:
+        """Called before their `dynamics` are asked for, in case those are made sooner together."""
 
     def runnable(self) -> None:
         """Raise `StudyError` if its code lacks what a kernel needs."""
@@ -55,9 +67,9 @@ class Env(Spec):
         return {}
 
     def points(self) -> Iterator[Self]:
-        loaded = self.__dict__.get("_loaded", [])  # so each new study reads its files afresh
+        sweep = self.__dict__.get("_sweep") or _Sweep([], {})  # so each new study reads its files afresh
         for point in super().points():
-            point.__dict__["_loaded"] = loaded
+            point.__dict__.update(_sweep=sweep, _is_point=True)
             point.__dict__.update(point.implied())
             yield point
 
@@ -81,11 +93,11 @@ class Env(Spec):
 
     def read_once(self, read: Callable[[], T], *sources: object) -> T:
         """Read a source once for all the points of a sweep, so that they see the same data even if it changes."""
-        for known, content in reversed(self._loaded):
+        for known, content in reversed(self._sweep.sources):
             if all(map(operator.is_, known, sources)):
                 return content
         refuse_if_forked()
-        self._loaded.append((sources, content := read()))
+        self._sweep.sources.append((sources, content := read()))
         return content
 
     def one_of(self, *names: str, required: bool = True) -> None:
@@ -96,8 +108,12 @@ class Env(Spec):
         if required and not found:
             raise StudyError(f"{self.kind} needs {' or '.join(names)}")
 
-    @cached_property
+    @property
     def _point(self) -> Self:
+        return self if "_is_point" in vars(self) else self._only_point
+
+    @cached_property
+    def _only_point(self) -> Self:
         for name in axes_of(self):
             raise StudyError(f"{self.name} sweeps {name}, so it is several problems; give {name} one value")
         return next(self.points())
@@ -111,10 +127,33 @@ class MdpEnv(Env):
     gamma: Probability = 0.99
     limit: Limit = None
 
-    def dynamics(self) -> Part:
-        return self._tables
-
     @cached_property
-    def _tables(self) -> Part:
-        assert isinstance(self.model, Mdp)
-        return table_dynamics(self.model, self.solution)
+    def model(self) -> Model:
+        """Points of a sweep that differ only in `gamma` share their tables."""
+        point = self._point
+        key = tuple([id(value) for name, value in point.values().items() if name != "gamma"])
+        if (known := point._sweep.models.get(key)) is not None:
+            return replace(known[1], gamma=point.gamma)
+        if isinstance(model := point.build(), Mdp):
+            point._sweep.models[key] = point.values(), model  # with the values, so that no id is used again
+        return model
+
+    def dynamics(self) -> Part:
+        if "_tables" not in vars(self):
+            self.prepare([self])
+        return vars(self)["_tables"]
+
+    @classmethod
+    def prepare(cls, points: Sequence[Env]) -> None:
+        points = [point for point in points if "_tables" not in vars(point) and isinstance(point.model, Mdp)]
+        parts = table_dynamics([cast(Mdp, point.model) for point in points], [point.solution for point in points])
+        for point, tables in zip(points, parts, strict=True):
+            vars(point)["_tables"] = tables
+
+
+def solve_small_mdps(points: Sequence[Env]) -> None:
+    """Many are solved far sooner together than each would be when it is first asked."""
+    solutions = solve_together(point.model for point in points if isinstance(point.model, Mdp))
+    for point in points:
+        if isinstance(point.model, Mdp) and point.model in solutions:
+            vars(point)["solution"] = solutions[point.model]

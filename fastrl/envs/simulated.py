@@ -27,11 +27,8 @@ class SimulatedEnv(Env, Component, verified=True):
         return self.values()
 
     def frozen(self) -> dict[str, Any]:
-        return {
-            "kind": self.kind_name(),
-            **({"label": self.label} if self.label else {}),
-            **plain(self._point.values()),
-        }
+        values = {name: x for name, x in plain(self._point.values()).items() if x is not None or name in self.given}
+        return {"kind": self.kind_name(), **({"label": self.label} if self.label else {}), **values}
 
     @compiled
     def start(me) -> None:

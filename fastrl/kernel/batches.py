@@ -1,5 +1,6 @@
 """Sorting settings into batches, each of which one program runs: its settings may share a vector of lanes."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -43,7 +44,11 @@ class _Gathered:
 
 def batches(design: Design, settings: Iterable[int], is_traced: bool = False) -> tuple[int, Iterator[Batch]]:
     """How many there are, and the batches."""
-    gathered = _gather(design, sorted(settings), is_traced)
+    settings = sorted(settings)
+    envs = dict.fromkeys(design.settings[number].problem.env for number in settings)
+    for _, (first, *others) in itertools.groupby(envs, type):
+        first.prepare([first, *others])
+    gathered = _gather(design, settings, is_traced)
     leaders = [each.leader for each in gathered]
     for component in {id(x): x for setting in leaders for x in (setting.agent, setting.problem.env)}.values():
         component.runnable()
@@ -95,7 +100,8 @@ def _batch(design: Design, gathered: _Gathered) -> Batch:
     declared_env = Alias(("env", "simulator") if is_simulated(problem.env.model) else ("env",))
     rest = part(Trial, {"agent": Part(gathered.agent, (), ()), "real": gathered.real, "declared_env": declared_env})
     form = Form(Trial, (*measuring.common.form.inputs, *problems[0].form.inputs, *rest.form.inputs))
-    binding = bind(form, [[*measuring.common.arrays, *each.arrays] for each in problems])
+    known = [*measuring.common.numbers, *problems[0].numbers] if len(design.env_points) == 1 else []
+    binding = bind(form, [[*measuring.common.arrays, *each.arrays] for each in problems], known)
     binding.root = Group({**binding.root.entries, "input_paths": tuple(binding.inputs)})
     by_problem = np.array([[*measuring.common.numbers, *each.numbers] for each in problems], float)
     by_agent = np.reshape(gathered.numbers, (count, len(gathered.numbers) // count))

@@ -27,6 +27,7 @@ def step(trial: Trial) -> None:
     if trial.has_episodes:
         trial.episode_start = where(trial.env.episode_ends, trial.t, trial.episode_start)
         trial.episode += trial.env.episode_ends
+    tell_metrics(trial, "tick")
 
 
 def begin(trial: Trial) -> None:
@@ -50,6 +51,8 @@ def take_inputs(trial: Trial) -> None:
     """For one lane: copy its setting's numbers to the components. A lane that only pads takes the first setting's."""
     first = convert(maximum(trial.cell, 0), "int64") * len(trial.input_paths)
     for k, path in enumerate(trial.input_paths):
+        if not path:
+            continue
         field = cursor_of(trial).view(path)
         field[()] = convert(
             trial.setting_inputs[first + k], trial.real if field.field.dtype == "real" else field.field.dtype

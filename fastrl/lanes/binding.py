@@ -12,13 +12,13 @@ from fastrl.errors import StudyError
 from fastrl.lanes.across import anyof
 from fastrl.lanes.compiler.class_snapshots import ClassCopier
 from fastrl.lanes.compiler.snapshots import Copier
-from fastrl.lanes.components import Component, check_called, has_unverified_code, unverified
+from fastrl.lanes.components import Component, check_called, has_unverified_code, per_class, unverified
 from fastrl.lanes.layout import Alias, Field, Group, Path, aligned_zeros, shared
 from fastrl.lanes.memory import Array, Link
-from fastrl.lanes.parts import Fixed, Form, PerLane, PerLaneArray, Shared, SharedArray, row_size
+from fastrl.lanes.parts import WHOLE, Fixed, Form, PerLane, PerLaneArray, Shared, SharedArray, row_size
 from fastrl.schema import Spec
 
-# Every program has much code of these packages, and copying it would slow a short run.
+# Every program has much verified code of these packages, and taking a snapshot of it would slow a short run.
 _HASHED_AS_SOURCE = ("fastrl.envs.", "fastrl.metrics.", "fastrl.kernel.", "fastrl.execution.")
 
 
@@ -27,7 +27,8 @@ class Binding:
     """A form, bound to the arrays of some problems."""
 
     root: Group = field(init=False)
-    # The fields that take a lane's own numbers: the part's `numbers`, and then a row of `first_rows`.
+    # The fields that take a lane's own numbers: the part's `numbers`, and then a row of `first_rows`. An empty
+    # path takes none.
     inputs: list[Path] = field(default_factory=list)
     first_rows: Floats = field(init=False)  # [problem, array]
     names: dict[Path, str] = field(default_factory=dict)  # of the components that are checked at run time
@@ -35,9 +36,13 @@ class Binding:
     mixes_lanes: list[str] = field(default_factory=list)  # those that use `anyof`
 
 
-def bind(form: Form, arrays: Sequence[Sequence[np.ndarray]]) -> Binding:
-    """`arrays` has the `Part.arrays` of each problem."""
-    binder = _Binder(iter(zip(*arrays, strict=True)))
+def bind(form: Form, arrays: Sequence[Sequence[np.ndarray]], known: Sequence[float] = ()) -> Binding:
+    """`arrays` has the `Part.arrays` of each problem.
+
+    If there is only ever one, `known` has its numbers, which are the part's first. Verified code then takes its whole
+    numbers and tables as shared, which is quicker. Other code must mean the same however many there are.
+    """
+    binder = _Binder(iter(zip(*arrays, strict=True)), known)
     binding = binder.binding
     binding.root = binder.group(form, ())
     binding.inputs += binder.first_rows
@@ -46,18 +51,22 @@ def bind(form: Form, arrays: Sequence[Sequence[np.ndarray]]) -> Binding:
 
 
 class _Binder:
-    def __init__(self, arrays: Iterator[tuple[np.ndarray, ...]]) -> None:
-        self.binding, self._arrays = Binding(), arrays
+    def __init__(self, arrays: Iterator[tuple[np.ndarray, ...]], known: Sequence[float]) -> None:
+        self.binding, self._arrays, self._known = Binding(), arrays, known
         self.first_rows: dict[Path, np.ndarray] = {}
 
     def group(self, form: Form, path: Path) -> Group:
         cls, is_checked = form.cls, bool(unverified(form.cls))
-        own, parts = _members(cls), {}
+        is_source = not is_checked and cls.__module__.startswith(_HASHED_AS_SOURCE)
+        own, parts = dict(_members_of_source(cls) if is_source else _members(cls)), {}
         for name, kind, value in form.inputs:
             if is_checked and isinstance(getattr(cls, name, None), Link):
                 raise StudyError(f"{cls.__name__} cannot have its own {name!r}, because me.{name} is taken; rename it")
             if isinstance(value, Form):
                 parts[name] = self.group(value, (*path, name))
+            elif value is WHOLE and not is_checked and len(self.binding.inputs) < len(self._known):
+                own[name] = shared(int(self._known[len(self.binding.inputs)]))
+                self.binding.inputs.append(())
             elif isinstance(value, PerLane):
                 own[name] = Field((), cls._real if value.dtype == "real" else value.dtype, is_input=True)
                 self.binding.inputs.append((*path, name))
@@ -65,8 +74,8 @@ class _Binder:
                 own |= self._array(cls, path, name, value)
             else:
                 own[name] = _number(value) if kind in (int, Shared, Fixed) else value
-        copier = Copier(own, () if is_checked else _HASHED_AS_SOURCE)
-        entries = copier.copy | parts | {"_checked": is_checked}
+        copier = Copier({} if is_source else own)
+        entries = own | copier.copy | parts | {"_checked": is_checked}
         _check_tables(cls, entries)
         cls._complete(entries)
         if is_checked:
@@ -81,6 +90,8 @@ class _Binder:
         if isinstance(form, SharedArray):
             array, shape = form.array, form.array.shape
             dtype = form.key[0] if isinstance(form.key, tuple) else array.dtype.name
+        elif self._known and isinstance(getattr(cls, name, None), Array):
+            (dtype, shape), (array,) = form, next(self._arrays)
         else:
             (dtype, shape), first_row = form, f"_{name}_first_row"
             array, self.first_rows[(*path, first_row)] = _end_to_end(next(self._arrays))
@@ -117,6 +128,9 @@ def _members(cls: type[Component]) -> dict[str, Any]:
         elif isinstance(member, Field | Group) or (_is_constant(name, member) and name not in parameters):
             members[name] = member
     return members
+
+
+_members_of_source = per_class(_members)
 
 
 def _is_constant(name: str, member: object) -> bool:

@@ -85,7 +85,8 @@ class Part(NamedTuple):
     arrays: Sequence[np.ndarray]
 
 
-_REAL, _WHOLE = PerLane("real"), PerLane("int32")
+_CONSTANTS = {bool, str, type(None), Fixed, Shared}
+_REAL, WHOLE = PerLane("real"), PerLane("int32")
 
 
 def part(cls: type[Component], given: Mapping[str, object]) -> Part:
@@ -94,14 +95,16 @@ def part(cls: type[Component], given: Mapping[str, object]) -> Part:
     arrays: list[np.ndarray] = []
     per_lane = lane_inputs(cls)
     for name, value in given.items():
-        if isinstance(value, (float, np.floating)):
+        if (kind := type(value)) in _CONSTANTS:  # first, since they are the most common and this runs for each setting
+            inputs.append((name, kind, value))
+        elif isinstance(value, (float, np.floating)):
             inputs.append((name, PerLane, _REAL))
             numbers.append(value)  # type: ignore[arg-type]
         elif isinstance(value, Part):
             inputs.append((name, Form, value.form))
             numbers += value.numbers
             arrays += value.arrays
-        elif isinstance(value, (int, np.integer)) and not isinstance(value, bool):
+        elif isinstance(value, (int, np.integer)):
             if name in per_lane:
                 inputs.append((name, PerLane, _whole(cls, name, int(value))))
                 numbers.append(int(value))
@@ -113,7 +116,7 @@ def part(cls: type[Component], given: Mapping[str, object]) -> Part:
             if type(form) is PerLaneArray:
                 arrays.append(array)
         elif isinstance(value, Hashable):
-            inputs.append((name, type(value), value))
+            inputs.append((name, kind, value))
         else:
             raise StudyError(f"{cls.__name__}: kernel code cannot use {name}; turn it into an array in inputs()")
     return Part(Form(cls, tuple(inputs)), numbers, arrays)
@@ -127,7 +130,7 @@ def lane_inputs(cls: type[Component]) -> tuple[str, ...]:
 def _whole(cls: type, name: str, number: int) -> PerLane:
     if not -(2**31) <= number < 2**31:
         raise StudyError(f"{cls.__name__}: {name} is per_lane, so it has 32 bits, too few for {number:,}")
-    return _WHOLE
+    return WHOLE
 
 
 def _sorted_array(cls: type[Component], name: str, value: np.ndarray | list[object]) -> tuple[np.ndarray, Hashable]:

@@ -207,8 +207,10 @@ class TableView(Row, Generic[Entry]):
             pointer += cursor.thread * entries
         offsets: Any = None
         indices = [self._guarded(k, size) for k, size in zip(self.indices, sizes, strict=True)]
-        if field.first_row:
-            indices[0] += self._sibling(field.first_row)
+        if field.first_row and (first := self._sibling(field.first_row)).vector:
+            indices[0] += first
+        elif field.first_row:  # apart from the index, so that it is worked out once for a loop
+            pointer += reduce(lambda x, y: x * y, sizes[1:], convert(first, "int64"))
         for k, size in zip(indices[::-1], sizes[::-1], strict=True):
             if lift(k).vector:
                 offsets = k * scale if offsets is None else offsets + k * scale

@@ -118,11 +118,14 @@ class Metric(Spec, Component, verified=True):
 
     @classmethod
     def _hooks(cls) -> Hooks:
-        """`open_window` is called as the final window starts, and `checkpoint` before the columns are read."""
+        """`tick` follows `step` once the clock has moved on. `open_window` is called as the final window starts, and
+        `checkpoint` before the columns are read.
+        """
         return {
             "start": (),
             "step": ("s", "a", "r", "s2", "done"),
             "value": (),
+            "tick": (),
             "open_window": (),
             "checkpoint": ("is_last",),
         }

@@ -5,6 +5,7 @@ from fastrl.lanes.components import compiled
 from fastrl.lanes.memory import Link, Variable
 from fastrl.metrics.averages import Average
 from fastrl.metrics.base import Scope
+from fastrl.metrics.steps import Sum
 
 
 class PerEpisode(Average, verified=True):
@@ -16,12 +17,11 @@ class PerEpisode(Average, verified=True):
 class EpisodeReturn(PerEpisode, verified=True):
     better = "higher"
 
-    earned, in_ended_episodes = Variable(), Variable()
+    rewards, in_ended_episodes = Link[Sum]("Reward", "rewards"), Variable()
 
     @compiled
     def step(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> None:
-        me.earned += r
-        me.in_ended_episodes = where(me.episode_ends, me.earned, me.in_ended_episodes)
+        me.in_ended_episodes = where(me.episode_ends, me.rewards.total(), me.in_ended_episodes)
 
     @compiled
     def total(me) -> Lanes:

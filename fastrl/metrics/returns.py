@@ -55,31 +55,33 @@ class DiscountedReturn(PerEpisode, verified=True):
         earned, ends = fma(me.discount, r, me.earned), me.episode_ends
         me.earned, me.discount = earned, where(ends, 1.0, fma(me.discount, me.gamma, _LEAST_DISCOUNT))
         me.in_ended_episodes = where(ends, earned, me.in_ended_episodes)
-        if me.any_straddler:
-            straddles = me.episode == me.straddler
-            me.with_straddler, me.any_straddler = where(straddles, earned, me.with_straddler), anyof(straddles)
-        if me.t == me.span_end:
-            me.close_span(me.episode + ends, ends)
 
     @compiled
-    def close_span(me, episode: Lanes, is_new: Lanes) -> None:
-        """`episode` is that of the next step, which `is_new` if that step will be its first."""
+    def tick(me) -> None:
+        if me.any_straddler:
+            straddles = me.episode - me.episode_ends == me.straddler
+            me.with_straddler, me.any_straddler = where(straddles, me.earned, me.with_straddler), anyof(straddles)
+        if me.t == me.span_end:
+            me.close_span()
+
+    @compiled
+    def close_span(me) -> None:
         if me.t > me.window_start:
-            me.final_area = me.area_since(me.window_start, me.final_area, episode, is_new)[0]
-        me.area, me.owed = me.area_since(0, me.area, episode, is_new)
-        me.straddler = episode - is_new
+            me.final_area = me.area_since(me.window_start, me.final_area)[0]
+        me.area, me.owed = me.area_since(0, me.area)
+        me.straddler = me.episode - me.episode_ends
         me.before_straddler, me.with_straddler = me.in_ended_episodes, me.earned
         me.span, me.any_straddler = me.span + 1, True
         me.span_start, me.span_end = me.t, me.span_ends[me.span]
 
     @compiled
-    def area_since(me, first: int, area: Lanes, episode: Lanes, is_new: Lanes) -> tuple[Lanes, Lanes]:
+    def area_since(me, first: int, area: Lanes) -> tuple[Lanes, Lanes]:
         """As if the open span closed now: the sum of score × steps after step `first`, and the steps still owed."""
         open_steps, owed = me.t - me.span_start, minimum(me.owed, me.span_start - first)
-        inside = episode - me.straddler - 1  # how many episodes; -1 while the straddler goes on
+        inside = me.episode - me.straddler - 1  # how many episodes; -1 while the straddler goes on
         straddler_return = me.with_straddler - me.before_straddler
         score = where(inside > 0, (me.in_ended_episodes - me.with_straddler) / inside, straddler_return)
-        is_scored = (inside > 0) | is_new
+        is_scored = (inside > 0) | me.episode_ends
         area += where(inside < 0, 0, owed) * straddler_return + where(is_scored, open_steps * score, 0.0)
         return area, where(inside < 0, owed, 0) + where(is_scored, 0, open_steps)
 
@@ -103,7 +105,7 @@ class DiscountedReturn(PerEpisode, verified=True):
         under_way, age = me.earned - me.in_ended_episodes, me.t - me.episode_start
         if me.by_episode:
             return where(plain_mean == plain_mean, plain_mean, under_way)
-        (area, owed), steps = me.area_since(first, area, me.episode, age == 0), me.t - first
+        (area, owed), steps = me.area_since(first, area), me.t - first
         counts = (age >= me.longest_span) | (owed == steps)
         return (area + where(counts, owed * under_way, 0.0)) / (steps - where(counts, 0, owed))
 

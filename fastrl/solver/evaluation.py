@@ -13,11 +13,13 @@ _SECOND_ORDER = 1e-10  # rounding in the correction to a value, as a share of th
 _REFINEMENTS = 8
 
 
-def evaluate(backup: Backup, policy: Integers) -> tuple[Floats, Floats, Floats, Floats]:
+def evaluate(backup: Backup, policy: Integers) -> tuple[Floats, ...]:
     """The values, each pair's advantage over the policy, and the rounding in that from one step and from all."""
     with suppress(ZeroDivisionError):
         solve = backup.moves.solver(policy)
         v = solve(backup.reward.take(policy))
+        found: tuple[Floats, ...] = ()
+        is_rough = np.ones(len(v), np.bool_)
         for corrections in range(1, _REFINEMENTS):
             advantage, noise = backup.advantage(v)
             last_digit = EPSILON * np.abs(v)
@@ -30,7 +32,10 @@ def evaluate(backup: Backup, policy: Integers) -> tuple[Floats, Floats, Floats, 
                 advantage += backup.ahead(correction) - correction
             # The policy's advantage over itself should now be 0, and a large correction is rounded on its own scale.
             left = np.abs(advantage.take(policy)) + EPSILON * np.abs(v - rough)
-            if ((left <= own_noise + 64 * EPSILON * error) & (error > 0.0)).all():
-                advantage.put(policy, 0.0)
-                return v, advantage, noise, noise + backup.ahead(error) + (error + last_digit)
+            advantage.put(policy, 0.0)
+            latest = v, advantage, noise, noise + backup.ahead(error) + (error + last_digit)
+            found = tuple(np.where(is_rough, *pair) for pair in zip(latest, found, strict=True)) if found else latest
+            is_rough &= backup.anywhere(~((left <= own_noise + 64 * EPSILON * error) & (error > 0.0)))
+            if not is_rough.any():
+                return found
     raise StudyError(f"at gamma = {backup.gamma!r}, rewards add up over too many steps for float64; lower gamma")

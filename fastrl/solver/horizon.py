@@ -21,7 +21,7 @@ def best_within(mdp: Mdp, reachable: Flags, steps: int, allowed: Flags | None = 
 
     Value iteration is extrapolated once each state's value grows at a steady rate. None if that takes too long.
     """
-    backup, mask = Backup(mdp, mdp.gamma), (mdp.action_ids >= 0).T & (True if allowed is None else allowed.T)
+    backup, mask = Backup([mdp]), (mdp.action_ids >= 0).T & (True if allowed is None else allowed.T)
 
     def best(q: Floats) -> Floats:
         return q.max(0, where=mask, initial=-np.inf)

@@ -24,26 +24,38 @@ _KRYLOV_STATES, _KRYLOV_STEPS = 400, 500
 
 
 class SmallMoves:
-    """A matrix from pairs to next states that spares the import of SciPy."""
+    """A matrix from pairs to next states that spares the import of SciPy. It may hold several MDPs of one size."""
 
-    def __init__(self, row: Integers, column: Integers, weight: Floats, shape: tuple[int, int]) -> None:
+    def __init__(self, row: Integers, column: Integers, weight: Floats, shape: tuple[int, int], count: int) -> None:
         self.row, self.column, self.weight, self.rows = row, column, weight, shape[0]
-        self.dense = np.bincount(row * shape[1] + column, weight, shape[0] * shape[1]).reshape(shape)
+        size = shape[1] // count
+        self.dense = np.bincount(row * size + column % size, weight, shape[0] * size).reshape(-1, size)
+        self._policies, self._inverses = np.full((count, size), -1), np.empty((count, size, size))
 
     def times(self, v: Floats) -> Floats:
         return np.bincount(self.row, self.weight * v.take(self.column), self.rows).astype(np.float64, copy=False)
 
     def solver(self, policy: Integers) -> Solve:
         """For these rows, the map from b to x, good enough to refine. ZeroDivisionError if I - M is singular."""
-        inverse = np.identity(len(policy)) - self.dense[policy]
-        for k, row in enumerate(inverse):  # Gauss-Jordan elimination, in place
-            column, pivot = inverse[:, k, None].copy(), row[k]
-            if pivot <= 0:
-                raise ZeroDivisionError
-            inverse[:, k], row[k], column[k] = 0, 1, 0
-            row /= pivot
-            inverse -= column * row
-        return lambda b: (inverse * b).sum(axis=1)
+        policies = policy.reshape(self._policies.shape)
+        changed = (policies != self._policies).any(axis=1)
+        self._inverses[changed] = _inverted(np.identity(policies.shape[1]) - self.dense[policies[changed]])
+        self._policies = policies
+        return lambda b: (self._inverses * b.reshape(len(policies), 1, -1)).sum(axis=2).ravel()
+
+
+def _inverted(matrices: Floats) -> Floats:
+    """By Gauss-Jordan elimination."""
+    inverse = matrices.transpose(1, 2, 0).copy()  # NumPy's loops are quickest along the last axis
+    products = np.empty_like(inverse)
+    for k, row in enumerate(inverse):
+        column, pivot = inverse[:, k, None].copy(), row[k].copy()
+        if pivot.min(initial=1) <= 0:
+            raise ZeroDivisionError
+        inverse[:, k], row[k], column[k] = 0, 1, 0
+        row /= pivot
+        inverse -= np.multiply(column, row, out=products)
+    return inverse.transpose(2, 0, 1)
 
 
 class SparseMoves:
@@ -66,10 +78,17 @@ class SparseMoves:
         return _Krylov(system) if _well_mixed(moves) else _factorised(system)
 
 
-def moves(row: Integers, column: Integers, weight: Floats, shape: tuple[int, int]) -> SmallMoves | SparseMoves:
-    """The matrix that is the sum of these entries."""
-    small = shape[1] <= _DENSE_STATES and shape[0] * shape[1] <= _DENSE_CELLS
-    return (SmallMoves if small else SparseMoves)(row, column, weight, shape)
+def is_small(states: int, pairs: int) -> bool:
+    return states <= _DENSE_STATES and pairs * states <= _DENSE_CELLS
+
+
+def moves(
+    row: Integers, column: Integers, weight: Floats, shape: tuple[int, int], count: int
+) -> SmallMoves | SparseMoves:
+    """The matrix that is the sum of these entries, of so many MDPs."""
+    if is_small(shape[1] // count, shape[0] // count):
+        return SmallMoves(row, column, weight, shape, count)
+    return SparseMoves(row, column, weight, shape)
 
 
 def _well_mixed(moves: "csr_array") -> bool:

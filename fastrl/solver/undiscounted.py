@@ -37,7 +37,7 @@ def solve_undiscounted(mdp: Mdp, reachable: Flags) -> Optimum:
 class _Undiscounted:
     def __init__(self, mdp: Mdp) -> None:
         self.mdp = mdp
-        self.backup = backup = Backup(mdp, 1.0, spare=1)
+        self.backup = backup = Backup([mdp], 1.0, spare=1)
         self.pair, self.target = backup.pair[~mdp.done], mdp.next_state[~mdp.done]
         self.pays = np.isfinite(backup.reward) & (np.abs(backup.reward) > backup.rounding * backup.reward_size)
         self.rests = np.zeros(backup.shape, np.bool_)
@@ -48,7 +48,7 @@ class _Undiscounted:
     def solve(self) -> Optimum:
         way_out = self._ways_out(np.isfinite(self.backup.reward))
         self._refuse(way_out < 0, "the episode can never end, and its rewards add up without limit")
-        discounted = Backup(self.mdp, _NEARLY_ONE, spare=1)
+        discounted = Backup([self.mdp], _NEARLY_ONE, spare=1)
         discounted.allow(self.rests)
         policy = optimise(discounted).policy
         optimum = optimise(self.backup, np.where(self._stuck(policy), way_out, policy), self._vet)

@@ -17,6 +17,7 @@ from fastrl.stats.mdp_reach import OfMdps
 from fastrl.stats.reach import SIGMAS, Context, Number, Reach, ReachWithValues, Span, column
 from fastrl.study import Design, Problem
 
+_SMALL = 2**10  # outcomes
 _MOST_OUTCOMES = 2**22  # of the MDPs that are worked out together
 
 
@@ -148,7 +149,7 @@ def _kind(problem: Problem) -> tuple[object, ...]:
         return type(model), type(model.distribution), is_solved(model), model.actions, bool(model.reward_range)
     if isinstance(model, Simulation):
         return Simulation, bool(model.limit)
-    size = len(model.done).bit_length()
+    size = max(len(model.done), _SMALL).bit_length()
     return Mdp, bool(model.limit), problem.has_episodes, size, (problem.number << size) // _MOST_OUTCOMES
 
 

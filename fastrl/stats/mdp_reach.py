@@ -43,6 +43,9 @@ class OfMdps(ReachWithValues):
         self.v, self.largest_gap = _span(v, reachable, of_states), gaps.high
         self.v_start = np.add.reduceat(start * np.where(start > 0, v, 0), of_states)[:, None]
         self.step_cost = _medians(-reward, possible & ~done & (reward < 0), of_outcomes)
+        self.one_return, self.one_discounted_return = (
+            self._bounded(self._returns(x, self.limit)) for x in (1.0, self.gamma)
+        )
 
     def _values(self, now: Number) -> Span:
         return self._noisy(Span(np.minimum(self.q.low, self.rewards.low), np.maximum(self.q.high, self.rewards.high)))
@@ -81,15 +84,14 @@ class OfMdps(ReachWithValues):
         """With no limit: how long the mean episode is if one of them takes the whole run."""
         return self.lingers and (now if self.unit == "step" else self.problems[0].max_steps / stretch)
 
-    def _mean_return(self, gamma: Number, now: Number, stretch: Number) -> Extremes:
-        single = self._bounded(self._returns(gamma, self.limit))
+    def _mean_return(self, single: Extremes, now: Number, stretch: Number) -> Extremes:
         return single._replace(least=single.least - single.open_below * self.step_cost * self._lost_steps(now, stretch))
 
     def episode_return(self, now: Number, stretch: Number) -> Extremes:
-        return self._mean_return(1.0, now, stretch)
+        return self._mean_return(self.one_return, now, stretch)
 
     def discounted_return(self, now: Number, stretch: Number) -> Extremes:
-        single = self._mean_return(self.gamma, now, stretch)
+        single = self._mean_return(self.one_discounted_return, now, stretch)
         # No policy expects more than V*, and the costs that a limit spares it.
         spared = self.gamma**self.limit * np.minimum(self.v.low, 0) if self.has_limit else 0
         best = np.minimum(self.v_start - spared, single.most)

@@ -45,14 +45,19 @@ class Reach:
     def __init__(self, problems: Sequence[Problem], context: Context) -> None:
         self.problems, self.context = problems, context
         self.horizon, self.unit = problems[0].horizon, problems[0].unit
+        self._of_curves: dict[tuple[str, bytes], Extremes] = {}
 
     def at_end(self, metric: str) -> Extremes:
         stretch = self.horizon - self.problems[0].window_start * metric.startswith("final_")
         return self._extremes(metric, self.horizon, stretch)
 
     def of_curve(self, metric: str, checkpoints: Integers) -> Extremes:
-        now = checkpoints.astype(float)
-        return self._extremes(metric, now, np.diff(now, prepend=0) if metric.startswith("recent_") else now)
+        if (key := (metric, checkpoints.tobytes())) not in self._of_curves:
+            now = stretch = checkpoints.astype(float)
+            if metric.startswith("recent_"):
+                stretch = now - np.concatenate([[0], now[:-1]])
+            self._of_curves[key] = self._extremes(metric, now, stretch)
+        return self._of_curves[key]
 
     def _extremes(self, metric: str, now: Number, stretch: Number) -> Extremes:
         name = metric.removeprefix("recent_").removeprefix("final_")

@@ -16,11 +16,13 @@ from fastrl.stats.evidence import Evidence
 from fastrl.stats.intervals import Extremes, interval, median_rank, share_interval
 from fastrl.stats.reach import Reach
 
-_CACHED_ROWS = 1 << 15
+_CACHED_ROWS, _LEAST_FOR_A_THREAD = 1 << 15, 1 << 18
 ESTIMATE = ("mean", "sd", "low", "high", "n")
 QUANTILES = {"median": 0.5, "q05": 0.05, "q95": 0.95}
 FAILURES = STATUSES[1:]
 
+# Some rows of the curves, a shape for them, which of the last axis to take, and the extremes there.
+Piece = tuple[slice, tuple[int, ...], slice | int, Extremes]
 IS_OK = pl.col("status") == "ok"
 STOPPED = [(pl.col("status") == status).sum().cast(pl.Int64).alias(status) for status in FAILURES]
 
@@ -41,7 +43,9 @@ def with_status_as_text(trials: pl.DataFrame) -> pl.DataFrame:
 def curve_batches(result: Evidence, settings: Sequence[int]) -> list[Sequence[int]]:
     """These settings, in batches whose curves have a bounded number of rows."""
     checkpoints = max(len(problem.checkpoints) for problem in result.study.problems)
-    step = max(1, BATCH_ROWS // (checkpoints * len(result.study.catalogue.of_curves)))
+    rows_each = checkpoints * len(result.study.catalogue.of_curves)
+    rows = max(len(settings) * rows_each // pl.thread_pool_size() + rows_each, _LEAST_FOR_A_THREAD)
+    step = max(1, min(rows, BATCH_ROWS) // rows_each)
     return [settings[start : start + step] for start in range(0, len(settings), step)]
 
 
@@ -87,16 +91,16 @@ def curve_rows(result: Evidence, moments: pl.DataFrame) -> pl.DataFrame:
         mean, sd = np.where(n > 0, mean, np.nan), np.where(n > 1, sd, np.nan)
         moments = moments.with_columns(pl.Series("mean", mean, nan_to_null=True))
     low, high = np.empty((2, len(mean)))
-    for rows, shape, extremes in _alike_curves(result, moments):
-        sizes = n[rows].reshape(shape) if len(n) > 1 else n
-        below, above = interval(mean[rows].reshape(shape), sd[rows].reshape(shape), sizes, extremes)
-        low[rows], high[rows] = below.ravel(), above.ravel()
+    for rows, shape, which, extremes in _alike_curves(result, moments):
+        own_mean, own_sd, own_low, own_high = (x[rows].reshape(shape)[..., which] for x in (mean, sd, low, high))
+        sizes = n[rows].reshape(shape)[..., which] if len(n) > 1 else n
+        own_low[...], own_high[...] = interval(own_mean, own_sd, sizes, extremes)
     ends = [nullable(name, values) for name, values in (("sd", sd), ("low", low), ("high", high))]
     return moments["setting", "at", "metric", "mean"].hstack([*ends, counts])
 
 
-def _alike_curves(result: Evidence, moments: pl.DataFrame) -> Iterator[tuple[slice, tuple[int, int], Extremes]]:
-    """Runs of rows that stay in the cache: each is [setting, row] for alike problems with the same metrics."""
+def _alike_curves(result: Evidence, moments: pl.DataFrame) -> Iterator[Piece]:
+    """Pieces that stay in the cache, each of alike problems with the same metrics."""
     numbers = moments["setting"].to_numpy()
     if not len(numbers):
         return
@@ -107,7 +111,7 @@ def _alike_curves(result: Evidence, moments: pl.DataFrame) -> Iterator[tuple[sli
     for run in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(sizes) | np.diff(groups)) + 1):
         size = int(sizes[run[0]])
         for rows, names in _layouts(moments, starts[run], size):
-            yield from _chunks(result.reaches[groups[run[0]]], places[run[rows]], starts[run[rows]], size, *names)
+            yield from _pieces(result.reaches[groups[run[0]]], places[run[rows]], starts[run[rows]], size, *names)
 
 
 def _layouts(moments: pl.DataFrame, starts: Integers, size: int) -> Iterator[tuple[slice, tuple[Integers, list[str]]]]:
@@ -120,21 +124,29 @@ def _layouts(moments: pl.DataFrame, starts: Integers, size: int) -> Iterator[tup
         yield slice(first, end), (at[::count], metric.slice(starts[first], count).to_list())
 
 
-def _chunks(
+def _pieces(
     reach: Reach, places: Integers, starts: Integers, size: int, at: Integers, metrics: list[str]
-) -> Iterator[tuple[slice, tuple[int, int], Extremes]]:
-    by_metric, step = [reach.of_curve(metric, at) for metric in metrics], max(1, _CACHED_ROWS // size)
-    tabled = None
+) -> Iterator[Piece]:
+    by_metric = [reach.of_curve(metric, at) for metric in metrics]
+
+    def of_problems(extremes: Extremes, chosen: Integers) -> Extremes:
+        return Extremes(*(np.asarray(x)[chosen] if np.ndim(x) == 2 else x for x in extremes))
+
+    if (places == places[0]).all():  # then one table serves every setting, and whole rows can be taken
+        table = np.empty((len(Extremes._fields), 1, len(at), len(metrics)))
+        for column, extremes in enumerate(by_metric):
+            for field, values in enumerate(of_problems(extremes, places[:1])):
+                table[field, ..., column] = values
+        step, end = max(1, _CACHED_ROWS // size) * size, starts[0] + size * len(places)
+        for start in range(starts[0], end, step):
+            yield slice(start, min(start + step, end)), (-1, size), slice(None), Extremes(*table.reshape(-1, size))
+        return
+    step = max(1, _CACHED_ROWS // len(at))
     for first in range(0, len(places), step):
         chosen = places[first : first + step]
         rows = slice(starts[first], starts[first] + size * len(chosen))
-        chosen = chosen[:1] if (chosen == chosen[0]).all() else chosen
-        if tabled is None or not np.array_equal(chosen, tabled):
-            tabled, table = chosen, np.empty((len(Extremes._fields), len(chosen), len(at), len(metrics)))
-            for column, extremes in enumerate(by_metric):
-                for field, values in enumerate(extremes):
-                    table[field, ..., column] = np.asarray(values)[chosen] if np.ndim(values) == 2 else values
-        yield rows, (-1, size), Extremes(*table.reshape(len(table), len(chosen), size))
+        for column, extremes in enumerate(by_metric):
+            yield rows, (-1, len(at), len(metrics)), column, of_problems(extremes, chosen)
 
 
 def summary(result: Evidence, settings: Integers | None = None) -> pl.DataFrame:

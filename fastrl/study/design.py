@@ -14,6 +14,7 @@ import polars as pl
 from fastrl.agents import Agent
 from fastrl.arrays import Integers
 from fastrl.envs import Env
+from fastrl.envs.base import solve_small_mdps
 from fastrl.envs.models import is_simulated, is_solved
 from fastrl.envs.observations import STATE
 from fastrl.errors import StudyError
@@ -224,6 +225,7 @@ class Design:
         for_each("env", self.envs, self.env_points, self._check_model)
         for env in self.env_points:
             for_each("agent", self.agents, self.agent_points, partial(_check_pair, env))
+        solve_small_mdps(self.env_points)
         for_each("env", self.envs, self.env_points, lambda env: isinstance(env.model, Mdp) and env.solution)
 
     def _check_models_fit(self) -> None:

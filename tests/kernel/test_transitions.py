@@ -22,7 +22,7 @@ def test_slots_add_up_to_each_probability(runs, actions, data):
         *(tuple(range(states)), (), np.zeros((states, actions), int), np.full(states, actions), first, odds),
         *(outcome % states, 1.0 * outcome, 2.0 * outcome, outcome % 3 == 0, start / start.sum(), 0.9, None),
     )
-    tables = alias_tables(mdp, gaps=-1.0 * np.arange(len(runs)))
+    (tables,) = alias_tables([mdp], [-1.0 * np.arange(len(runs))])
 
     def chances(first_slot, count, spacing=1):
         """Each way that the kernel can draw: its next state, its row of payoffs, and its chance."""

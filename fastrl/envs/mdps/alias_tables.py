@@ -1,10 +1,13 @@
 """An MDP's outcomes as alias tables, from which a lane draws in constant time."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fastrl.arrays import Floats, Integers
+from fastrl.arrays import Flags, Floats, Integers
 from fastrl.lanes.layout import aligned_zeros
 from fastrl.solver.mdp import Mdp
 
@@ -14,76 +17,136 @@ _SMALL = 4096
 _CACHED = 2**15  # slots that stay in a processor's cache
 
 
-def alias_tables(mdp: Mdp, gaps: Floats) -> dict[str, Any]:
-    """Each (state, action), and last the start, gets a run of equally likely slots.
+Tables = dict[str, Any]
+
+
+def alias_tables(mdps: Sequence[Mdp], gaps: Sequence[Floats]) -> list[Tables]:
+    """For each MDP: each (state, action), and last the start, gets a run of equally likely slots.
 
     Tables are *regular* if all pairs have the same number of slots. Those are laid out [state, slot, action], so that a
     lane knows its cache line before its action. In even tables, slot k has `next_states[k]` and row k of `payoffs`.
     In *uneven* ones a slot has a second outcome, for when 31 random bits reach its threshold.
     """
-    starts, sizes = np.flatnonzero(mdp.start), np.diff(mdp.first)
-    room = max(_SMALL, 1.5 * len(mdp.probability)) / len(sizes)
-    odds = np.append(mdp.probability, mdp.start[starts])
-    repeats = np.ones(len(odds), np.int64)
-    even_slots = next((n for n in range(sizes.max(), min(int(room), 100) + 1) if _whole(mdp.probability * n)), None)
+    alike = defaultdict(list)  # small MDPs whose outcomes lie alike are worked on together
+    for number, mdp in enumerate(mdps):
+        is_small = len(mdp.done) <= _SMALL
+        alike[(mdp.actions, mdp.first.tobytes(), (mdp.start > 0).tobytes()) if is_small else number].append(number)
+    found: dict[int, Tables] = {}
+    for members in alike.values():
+        step = max(1, _CACHED // len(mdps[members[0]].done))
+        for some in (np.array(members[first : first + step]) for first in range(0, len(members), step)):
+            counts = _even_slots([mdps[number] for number in some])
+            for count in np.unique(counts):
+                same = some[counts == count].tolist()
+                found.update(zip(same, _tables([mdps[k] for k in same], [gaps[k] for k in same], count), strict=True))
+    return [found[number] for number in range(len(mdps))]
+
+
+def _room(mdp: Mdp) -> float:
+    """The most slots for each pair."""
+    return max(_SMALL, 1.5 * len(mdp.done)) / (len(mdp.first) - 1)
+
+
+def _even_slots(mdps: Sequence[Mdp]) -> Integers:
+    """For each, the fewest slots of which every outcome fills a whole number; or 0."""
+    odds, counts = np.array([mdp.probability for mdp in mdps]), np.zeros(len(mdps), np.int64)
+    tried = np.arange(np.diff(mdps[0].first).max(), min(int(_room(mdps[0])), 100) + 1)
+    is_likely = _are_whole(tried[:, None, None] * odds[:, :4])  # a few outcomes rule out most counts
+    for count, candidates in zip(tried[is_likely.any(axis=1)], is_likely[is_likely.any(axis=1)], strict=True):
+        rows = np.flatnonzero(candidates & (counts == 0))
+        counts[rows[_are_whole(odds[rows] * count)]] = count
+    return counts
+
+
+def _are_whole(numbers: Floats) -> Flags:
+    return np.abs(numbers - np.maximum(np.round(numbers), 1)).max(axis=-1) < 1e-12
+
+
+def _tables(mdps: Sequence[Mdp], gaps: Sequence[Floats], even_slots: int) -> list[Tables]:
+    """Each array has a row for each MDP, and counts the starts as outcomes."""
+    example = mdps[0]
+    starts, sizes = np.flatnonzero(example.start), np.diff(example.first)
+
+    def rows(of_outcomes: ArrayLike, of_starts: ArrayLike) -> np.ndarray:
+        return np.hstack([of_outcomes, np.broadcast_to(of_starts, (len(mdps), len(starts)))])
+
+    odds = rows([mdp.probability for mdp in mdps], np.array([mdp.start for mdp in mdps])[:, starts])
+    repeats = np.ones(odds.shape, np.int64)
     if even_slots:
-        repeats[: -len(starts)] = np.round(mdp.probability * even_slots)
-    elif sizes.max() <= room:
-        repeats[mdp.first[:-1]] += sizes.max() - sizes
-    own = np.arange(len(odds)).repeat(repeats)
-    first = np.append(0, np.cumsum(repeats))[np.append(mdp.first, len(odds))]
-    kept, alias = _alias((odds / repeats)[own], first)
-    uneven = not np.allclose(kept, 1, rtol=0, atol=1e-12)
-    next_states = np.append(mdp.next_state + DONE * mdp.done, starts)[own].astype(np.int32)
-    of_outcomes = np.column_stack([mdp.reward, gaps.ravel().repeat(sizes), mdp.reward_sd])
-    payoffs = np.pad(of_outcomes, ((0, len(starts)), (0, 0)))[own]
-    slots = np.diff(first)
-    regular, order = bool((slots[:-1] == slots[0]).all()), np.arange(len(own))
+        repeats[:, : -len(starts)] = np.round(odds[:, : -len(starts)] * even_slots)
+    elif sizes.max() <= _room(example):
+        repeats[:, example.first[:-1]] += sizes.max() - sizes
+    own = np.arange(odds.size).repeat(repeats.ravel()).reshape(len(mdps), -1)  # each slot's outcome
+    first = np.append(0, repeats[0].cumsum())[example.first]
+    slots, shares = np.diff(first), (odds / repeats).take(own)
+    kept, other = np.empty(own.shape), np.empty_like(own)
+    for columns, runs in ((np.s_[:, : first[-1]], slots), (np.s_[:, first[-1] :], [len(starts)])):
+        mass, alias = _alias(shares[columns].ravel(), np.tile(runs, len(mdps)))
+        kept[columns], other[columns] = mass.reshape(len(mdps), -1), own[columns].take(alias).reshape(len(mdps), -1)
+
+    regular, order = bool((slots == slots[0]).all()), np.arange(own.shape[1])
     if regular:
-        order[: first[-2]] = order[: first[-2]].reshape(mdp.states, mdp.actions, -1).swapaxes(1, 2).ravel()
-    if uneven:
-        payoffs, codes = _shared_rows(payoffs, payoffs[alias])
+        order[: first[-1]] = order[: first[-1]].reshape(example.states, example.actions, -1).swapaxes(1, 2).ravel()
+    targets, done = (np.array([getattr(mdp, name) for mdp in mdps]) for name in ("next_state", "done"))
+    next_states = rows(targets + DONE * done, starts).astype(np.int32)
+    reward, sd = (rows([getattr(mdp, name) for mdp in mdps], 0) for name in ("reward", "reward_sd"))
+    gap = rows(np.reshape(gaps, (len(mdps), -1)).repeat(sizes, axis=1), 0)
+    payoffs, is_uneven = np.stack([reward, gap], axis=2).reshape(-1, 2), np.abs(kept - 1).max(axis=1) > 1e-12
+
+    outcomes: list[tuple[Tables, Integers]] = []  # with the outcome behind each row of the payoffs
+    if is_uneven.any():
+        codes, paying = _shared_rows(own, other, (reward, gap, sd))
+        table = aligned_zeros(16 * own.size).view(np.int32).reshape(len(mdps), -1, 4)
         thresholds = np.clip(np.round(kept * 2**31), 0, 2**31 - 1)
-        table = aligned_zeros(16 * len(own)).view(np.int32).reshape(-1, 4)
-        table[:] = np.column_stack([thresholds, next_states, next_states[alias], codes])[order]
-        outcomes = {"slots": table}
-    else:
-        payoffs, outcomes = payoffs[order], {"next_states": next_states[order]}
-    noisy = bool(mdp.reward_sd.any())
-    return outcomes | {
-        "payoffs": payoffs[:, :2].copy(),  # the reward and the gap
-        **({"reward_sds": payoffs[:, 2].copy()} if noisy else {}),
-        **({"slots_each": slots[0]} if regular else {"first_slots": first.astype(np.int32)}),
-        "noisy": noisy,
-        "uneven": uneven,
+        for column, values in enumerate([thresholds, next_states.take(own), next_states.take(other), codes]):
+            table[..., column] = np.take(values, order, axis=1)
+    for k, uneven in enumerate(is_uneven.tolist()):
+        ordered = paying[k] if uneven else own[k].take(order)
+        outcomes.append(({"slots": table[k]} if uneven else {"next_states": next_states.take(ordered)}, ordered))
+    common = {
+        **({"slots_each": int(slots[0])} if regular else {"first_slots": first.astype(np.int32)}),
         "regular": regular,
-        "prefetches": regular and uneven and mdp.actions <= 4 and len(own) > _CACHED,
-        "first_start_slot": first[-2],
-        "start_slots": slots[-1],
-        "only_start": starts[0],
+        "first_start_slot": int(first[-1]),
+        "start_slots": len(starts),
+        "only_start": int(starts[0]),
     }
+    prefetches = regular and example.actions <= 4 and own.shape[1] > _CACHED
+    return [
+        {
+            **drawn,
+            "payoffs": payoffs.take(paid, axis=0),  # the reward and the gap
+            **({"reward_sds": sd.take(paid)} if noisy else {}),
+            "noisy": noisy,
+            "uneven": "slots" in drawn,
+            "prefetches": prefetches and "slots" in drawn,
+            **common,
+        }
+        for (drawn, paid), noisy in zip(outcomes, (sd.max(axis=1) > 0).tolist(), strict=True)
+    ]
 
 
-def _shared_rows(firsts: Floats, seconds: Floats) -> tuple[Floats, Integers]:
-    """The slots' two payoffs with few repeats, since a large MDP's steps wait on the cache.
+def _shared_rows(own: Integers, other: Integers, payoffs: Sequence[Floats]) -> tuple[Integers, list[Integers]]:
+    """The slots' codes, and each MDP's rows of payoffs with few repeats, since a large MDP's steps wait on the cache.
 
-    A slot's code is twice the row of its first, plus 1 if its second differs, and so has the row after.
+    A slot's code is twice the row of its own outcome, plus 1 if its other pays differently, and so has the row after.
     """
-    both = np.stack([firsts, seconds], axis=1)
-    new = np.append(True, (both[1:] != both[:-1]).any(axis=(1, 2)))
-    differs = (firsts != seconds).any(axis=1)
-    written = np.column_stack([new, new & differs])
-    return both[written], 2 * (written.sum(axis=1).cumsum() - 1 - differs) + differs
+    changes = np.any([np.diff(column.ravel()) != 0 for column in payoffs], axis=0)
+    kinds = np.append(0, changes.cumsum())  # outcomes of one kind pay alike
+    own_kind, other_kind = kinds.take(own), kinds.take(other)
+    is_new, differs = np.ones(own.shape, np.bool_), own_kind != other_kind
+    is_new[:, 1:] = (own_kind[:, 1:] != own_kind[:, :-1]) | (other_kind[:, 1:] != other_kind[:, :-1])
+    ends = (is_new * (1 + differs)).cumsum(axis=1)
+    paying = np.stack([own, other], axis=2)[np.stack([is_new, is_new & differs], axis=2)]
+    return 2 * (ends - 1 - differs) + differs, np.split(paying, ends[:-1, -1].cumsum())
 
 
-def _whole(numbers: Floats) -> bool:
-    return bool(np.abs(numbers - np.maximum(np.round(numbers), 1)).max() < 1e-12)
-
-
-def _alias(odds: Floats, first: Integers) -> tuple[Floats, Integers]:
+def _alias(odds: Floats, sizes: Integers) -> tuple[Floats, Integers]:
     """The share of each outcome's slot that it keeps, and the outcome that fills the rest; for all runs at once."""
-    sizes = np.diff(first)
-    rising = np.lexsort((odds, np.arange(len(sizes)).repeat(sizes)))
+    first = np.append(0, sizes.cumsum())
+    if sizes.min() == sizes.max():
+        rising = (odds.reshape(len(sizes), -1).argsort(kind="stable") + first[:-1, None]).ravel()
+    else:
+        rising = np.lexsort((odds, np.arange(len(sizes)).repeat(sizes)))
     mass, alias = odds * sizes.repeat(sizes), np.arange(len(odds))
     low, high = first[:-1][sizes > 1], first[1:][sizes > 1] - 1
     while len(low):

@@ -1,5 +1,6 @@
 """A finite MDP in the loop, drawing from the tables of `alias_tables`."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -97,6 +98,7 @@ def draw_slot(count: Value, bits: Lanes) -> tuple[Lanes, Lanes]:
     return convert(slot, "int32"), convert(rest >> 1, "int32")
 
 
-def table_dynamics(mdp: Mdp, solution: Solution) -> Part:
-    inputs = episode_inputs(mdp) | alias_tables(mdp, solution.gap) | {"q_star": solution.q, "ragged": mdp.is_ragged}
-    return part(TableDynamics, inputs | ({"choices": mdp.choices.astype(np.int32)} if mdp.is_ragged else {}))
+def table_dynamics(mdps: Sequence[Mdp], solutions: Sequence[Solution]) -> Iterator[Part]:
+    for mdp, solution, tables in zip(mdps, solutions, alias_tables(mdps, [x.gap for x in solutions]), strict=True):
+        inputs = episode_inputs(mdp) | tables | {"q_star": solution.q, "ragged": mdp.is_ragged}
+        yield part(TableDynamics, inputs | ({"choices": mdp.choices.astype(np.int32)} if mdp.is_ragged else {}))

@@ -40,7 +40,9 @@ class Garnet(MdpEnv):
         bits = np.random.PCG64(self.instance).random_raw((pairs, 2 * branching))
         uniform = (bits >> np.uint64(11)) * 2.0**-53
         targets = _distinct(uniform[:, :branching], self.states)
-        probability = np.diff(np.sort(uniform[:, branching:-1]), prepend=0, append=1)
+        probability, cuts = np.ones((pairs, branching)), np.sort(uniform[:, branching:-1])
+        probability[:, :-1] = cuts
+        probability[:, 1:] -= cuts
         low, high = self.reward_range
         state, action = np.divmod(np.arange(pairs)[:, None], self.actions)
         listed = outcomes(state, action, targets, probability, low + (high - low) * uniform[:, -1:])

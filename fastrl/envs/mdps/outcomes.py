@@ -40,9 +40,12 @@ def outcomes(
     done: ArrayLike = False,
 ) -> Outcomes:
     """One outcome for each element of the arguments, broadcast together."""
-    columns = np.broadcast_arrays(state, action, next_state, probability, reward, reward_sd, done)
-    kinds = [np.int64] * 3 + [np.float64] * 3 + [np.bool_]
-    return Outcomes._make(column.astype(kind).ravel() for column, kind in zip(columns, kinds, strict=True))
+    columns = state, action, next_state, probability, reward, reward_sd, done
+    shape = np.broadcast(*columns).shape
+    listed = [np.empty(shape, kind) for kind in [np.int64] * 3 + [np.float64] * 3 + [np.bool_]]
+    for filled, column in zip(listed, columns, strict=True):
+        filled[...] = column
+    return Outcomes._make(column.ravel() for column in listed)
 
 
 def joined(*parts: Outcomes) -> Outcomes:
@@ -60,34 +63,36 @@ def assemble(
     """The MDP of these outcomes, where `start` weighs the states. A state with no outcomes is terminal."""
     at_most(len(states), MAX_STATES, "states")
     at_most(len(listed.state), MAX_OUTCOMES, "outcomes")
-    listed = _with_terminals(listed, len(states), len(actions))
-    key = listed.state * len(actions) + listed.action
-    order = key.argsort(kind="stable")
-    listed = listed.take(order)
-    opens_pair = np.diff(key[order], prepend=-1) > 0
-    pair, pairs = opens_pair.cumsum() - 1, listed.take(opens_pair)
-
+    listed, opens_pair = _sorted(listed, len(actions))
+    choices = np.bincount(listed.state[opens_pair], minlength=len(states))
+    width = int(choices.max())
+    at_most(len(states) * width, MAX_OUTCOMES, "states × actions")
+    if not choices.all():  # each terminal state gets as many actions as any other has, all of which end the episode
+        terminal = np.flatnonzero(choices == 0)[:, None]
+        listed, opens_pair = _sorted(
+            joined(listed, outcomes(terminal, np.arange(width), terminal, done=True)), len(actions)
+        )
+        choices[terminal] = width
+    pair, state, action = opens_pair.cumsum() - 1, listed.state[opens_pair], listed.action[opens_pair]
     total = np.bincount(pair, listed.probability)
-    for wrong in np.flatnonzero(np.abs(total - 1) > SUM_TOLERANCE):
+    for wrong in (np.abs(total - 1) > SUM_TOLERANCE).nonzero()[0]:
         raise StudyError(
-            f"the probabilities of state {states[pairs.state[wrong]]!r}, action {actions[pairs.action[wrong]]!r} "
+            f"the probabilities of state {states[state[wrong]]!r}, action {actions[action[wrong]]!r} "
             f"sum to {total[wrong]:.7g}; make them sum to 1"
         )
 
-    choices = np.bincount(pairs.state)
-    width = int(choices.max())
-    slot = pairs.state * width + np.arange(len(total)) - (choices.cumsum() - choices)[pairs.state]
+    slot = state * width + np.arange(len(total)) - (choices.cumsum() - choices)[state]
     action_ids = np.full(len(states) * width, -1)
-    action_ids[slot] = pairs.action
-    possible = listed.probability > 0
-    listed, pair = listed.take(possible), pair[possible]
+    action_ids[slot] = action
+    if not (possible := listed.probability > 0).all():
+        listed, pair = listed.take(possible), pair[possible]
     weights = np.asarray(start, np.float64)
     return Mdp(
         state_labels=tuple(states),
         action_labels=tuple(actions),
         action_ids=action_ids.reshape(-1, width),
         choices=choices,
-        first=np.append(0, np.bincount(slot[pair], minlength=len(action_ids)).cumsum()),
+        first=np.bincount(slot[pair] + 1, minlength=len(action_ids) + 1).cumsum(),
         probability=listed.probability / total[pair],
         next_state=listed.next_state,
         reward=listed.reward,
@@ -100,10 +105,10 @@ def assemble(
     )
 
 
-def _with_terminals(listed: Outcomes, states: int, actions: int) -> Outcomes:
-    """Give each state that has no outcomes as many actions as any other has, all of which end the episode."""
-    keys = np.sort(listed.state * actions + listed.action)
-    choices = np.bincount(keys[np.diff(keys, prepend=-1) > 0] // actions, minlength=states)
-    at_most(states * int(choices.max()), MAX_OUTCOMES, "states × actions")
-    terminal = np.flatnonzero(choices == 0)[:, None]
-    return joined(listed, outcomes(terminal, np.arange(choices.max()), terminal, done=True))
+def _sorted(listed: Outcomes, actions: int) -> tuple[Outcomes, Flags]:
+    """By state and action, and whether each outcome is the first of its pair."""
+    key = listed.state * actions + listed.action
+    if (key[1:] < key[:-1]).any():
+        order = key.argsort(kind="stable")
+        listed, key = listed.take(order), key[order]
+    return listed, np.concatenate([[True], key[1:] != key[:-1]])

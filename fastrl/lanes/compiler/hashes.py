@@ -4,11 +4,13 @@ import hashlib
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields
 from functools import lru_cache
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from types import CodeType, FunctionType
+from typing import TypeGuard
 
 import numpy as np
 
@@ -23,6 +25,7 @@ _SOURCES = ("schema", "lanes", "envs", "agents", "metrics", "kernel", "execution
 _SOURCE = hashlib.sha256(
     b"".join(path.read_bytes() for part in _SOURCES for path in sorted((_PACKAGE / part).rglob("*.py")))
 ).hexdigest()
+_COMPILED_IN = attrgetter(*(field.name for field in fields(Field) if field.compare))
 
 
 def fingerprint(value: object) -> str:
@@ -54,16 +57,16 @@ class _Words:
         return hashlib.sha256("\0".join(self._words).encode()).hexdigest()[:32]
 
     def _add(self, x: object) -> None:
-        if type(x) is Field:
-            self._words.append(
-                "Field" if self._portable else _field_word(replace(x, value=None) if x.value is not None else x)
-            )
-        elif type(x) in SCALARS or isinstance(x, Alias | np.generic):
+        if type(x) in SCALARS or isinstance(x, np.generic):
             self._words.append(repr(x))
+        elif type(x) is Field:
+            self._words.append("Field" if self._portable else _word(_COMPILED_IN(x)))
+        elif type(x) is Alias:
+            self._words.append(f"Alias(path={x.path})")
         elif isinstance(x, Name):
             self._words.append(x.text)
         elif _is_fastrls_own(x):
-            self._words.append(".".join(getattr(x, part) for part in ("__module__", "__qualname__")))
+            self._words.append(f"{x.__module__}.{x.__qualname__}")
         elif callable(x) and is_reference(x):
             self._words.append(".".join(getattr(x, part, "") for part in ("__module__", "__name__")))
         elif isinstance(x, Snapshot | FunctionType):
@@ -104,11 +107,11 @@ class _Words:
 
 
 @lru_cache(maxsize=1024)
-def _field_word(field: Field) -> str:
-    return repr(field)
+def _word(parts: tuple[object, ...]) -> str:
+    return repr(parts)
 
 
-def _is_fastrls_own(x: object) -> bool:
+def _is_fastrls_own(x: object) -> TypeGuard[FunctionType | type]:
     """Whether this is one of fastrl's functions or classes itself, and not a snapshot of it."""
     if not isinstance(x, FunctionType | type) or not str(x.__module__).startswith("fastrl."):
         return False

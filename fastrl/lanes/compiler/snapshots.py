@@ -80,10 +80,9 @@ _WITH_CONTENT: dict[type, type] = {int: _Int, float: _Float, str: _Str, list: _L
 
 
 class Copier:
-    """`copy` is the value's snapshot. Functions of the `uncopied` packages are only referred to."""
+    """`copy` is the value's snapshot."""
 
-    def __init__(self, value: object, uncopied: tuple[str, ...] = ()) -> None:
-        self._uncopied = uncopied
+    def __init__(self, value: object) -> None:
         self.references: list[object] = []  # the functions and classes that it holds as they are
         self.functions: list[FunctionType] = []  # the copies
         self.attributes: defaultdict[str, set[str]] = defaultdict(set)  # that the code reads, by their owner's name
@@ -107,7 +106,7 @@ class Copier:
         return self._copies[id(x)][1]
 
     def _new(self, x: Any, name: str, depth: int) -> object:
-        if is_reference(x) or (isinstance(x, FunctionType) and str(x.__module__).startswith(self._uncopied)):
+        if is_reference(x):
             self.references.append(x)
             return x
         if isinstance(x, FunctionType) and not is_library(x):

@@ -9,11 +9,11 @@ from fastrl.errors import StudyError
 from fastrl.lanes import Lanes, Row, Value
 from fastrl.lanes.components import per_class
 from fastrl.lanes.effects import JOINT_DRAW, noting
-from fastrl.lanes.frames import Method, as_lanes, has, report
+from fastrl.lanes.frames import Method, as_lanes, has, kept_below
 from fastrl.lanes.parts import Part, Shared, lane_inputs, part
 from fastrl.lanes.rows import Leading
 from fastrl.lanes.symbolic import KernelError, Place, primitive
-from fastrl.lanes.values import lift, where
+from fastrl.lanes.values import lift
 from fastrl.schema import schedules_of
 
 STRAY_ACTION = 2  # a value of the loop's `fault`
@@ -63,12 +63,9 @@ def act(agent: Agent, s: object) -> Lanes:
     if not isinstance(a, Lanes) or a.is_float:
         reason = "act must return the action as a whole number, as in `return row.argmax(me.random.bits())`"
         raise KernelError(reason, Place.of(method.function))
-    a = as_lanes(agent, a, "int32")
-    if not agent._checked:
-        return a
-    stray = a.view("uint32") >= (agent._choices[cast(Lanes, s)] if agent._ragged else agent.actions)
-    report(agent, STRAY_ACTION, stray)
-    return where(stray, 0, a)
+    if agent._checked:
+        a = kept_below(agent, STRAY_ACTION, a, agent._choices[cast(Lanes, s)] if agent._ragged else agent.actions)
+    return as_lanes(agent, a, "int32")
 
 
 @primitive

@@ -9,7 +9,7 @@ from fastrl.lanes import Lanes, clip, exp, log, maximum, minimum, real, sqrt, wh
 from fastrl.lanes.abandon import OVERFLOW
 from fastrl.lanes.components import Component, per_class
 from fastrl.lanes.effects import checked_component
-from fastrl.lanes.frames import Frame
+from fastrl.lanes.frames import Frame, report
 from fastrl.lanes.layout import Alias, Field
 from fastrl.lanes.memory import Link
 from fastrl.lanes.overflow import Checked
@@ -58,7 +58,7 @@ class Rate(Frame):
         """The value at a count that the agent keeps itself."""
         value = self._formula(n, self.t)
         if self.is_formula:
-            self._cursor.report(NOT_A_NUMBER, value != value)
+            report(self, NOT_A_NUMBER, value != value)
         return self._clipped(value)
 
     def _next_count(self, entry: tuple[Any, ...], t: Lanes) -> Any:

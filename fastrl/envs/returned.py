@@ -2,9 +2,9 @@
 
 from typing import cast
 
-from fastrl.lanes import Lanes, Row, isfinite, where
+from fastrl.lanes import Lanes, Row, isfinite
 from fastrl.lanes.effects import JOINT_DRAW, noting
-from fastrl.lanes.frames import Method, as_lanes, report
+from fastrl.lanes.frames import Method, as_lanes, kept_below, report
 from fastrl.lanes.symbolic import KernelError, Place, primitive
 from fastrl.lanes.values import lift
 
@@ -26,12 +26,9 @@ def state_from(function: object, s: object, fault: int = STRAY_START) -> Lanes:
     method = cast(Method, function)
     if (number := _number(method, s, "the state, as one whole number")).is_float:
         raise _mistake(method, "the state as a whole number: write integer(x), or keep it in a Variable(int)")
-    state = as_lanes(method.frame, number, "int32")
-    if not method.frame._checked:
-        return state
-    stray = (number < 0) | (number >= method.frame.states)
-    report(method.frame, fault, stray)
-    return where(stray, 0, state)
+    if method.frame._checked:
+        number = kept_below(method.frame, fault, number, method.frame.states)
+    return as_lanes(method.frame, number, "int32")
 
 
 @primitive

@@ -8,7 +8,7 @@ from fastrl.lanes.components import unverified
 from fastrl.lanes.layout import Field
 from fastrl.lanes.parts import Fixed, Part, Shared, part
 from fastrl.metrics.base import Metric, Scope
-from fastrl.metrics.catalogue import ALWAYS, FOR_SIMULATORS
+from fastrl.metrics.catalogue import ALWAYS, BUILT_IN, FOR_SIMULATORS
 from fastrl.study import Design, Problem
 
 
@@ -36,7 +36,8 @@ class Measuring:
             "at_end": tuple((column.name, name, column.function) for column, name in ordered if not column.in_curves),
             "curve_count": Fixed(len(curves)),
             "latest": Field((len(curves),), "float64", is_cold=True),
-            "may_be_null": bool(design.measures.own),
+            "has_own_curves": bool(design.measures.own),
+            "first_own_curve": Fixed(sum(name in BUILT_IN.names for name in self.curves)),
             "reported": self.reported,
             **{f"out_{name}": from_task(dtype="float64", place="column") for name in self.reported},
             **_clock(problem, scope.has_states),

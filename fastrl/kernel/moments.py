@@ -36,7 +36,7 @@ def add(trial: Trial, cells: TableView[TableView[float]], members: Lanes | bool,
         if trial.has_episodes and example != example:  # as where no episode has ended
             continue
         present, count = members, size
-        if trial.may_be_null and not trial.has_episodes:
+        if trial.has_own_curves and not trial.has_episodes and metric >= trial.first_own_curve and anyof(x != x):
             present, count = members & (x == x), across(operator.add, integer(members & (x == x)))
         deviation = where(present, x - claim(sums, ORIGIN, where(isfinite(example), example, 0.0)), 0.0)
         pool(sums, COUNT, count)

@@ -50,7 +50,8 @@ class Trial(Component, verified=True):
     by_episode, has_episodes = Input[bool](), Link[bool]("env", "has_episodes")
     checkpoints, checkpoint_count = Array[TableView[int]](per_lane=False), Input[int]()
     is_traced, trace, keeps_curves = Input[bool](), Input[Trace](), Input[bool]()
-    may_be_null = Input[bool]()  # whether a curve's value may be NaN in some lanes of a vector, which is then left out
+    # A user's metric may be NaN in some lanes of a vector, which are then left out of its curve.
+    has_own_curves, first_own_curve = Input[bool](), Input[int]()
     width, real = Input[int](), Input[str]()
 
     t = Counter()

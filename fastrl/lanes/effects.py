@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 JOINT_DRAW = "a draw that advances every lane's stream"
+HAS_LOOP = "a loop"
 MAY_ABANDON = "a way out of the kernel"
 
 _noted: ContextVar[set[Hashable] | None] = ContextVar("effects", default=None)

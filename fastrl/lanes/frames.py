@@ -12,7 +12,7 @@ from fastrl.lanes.access import Pointer
 from fastrl.lanes.effects import checked_component, checking
 from fastrl.lanes.layout import Field, Group, Layout, Path
 from fastrl.lanes.symbolic import KernelError, Symbolic, builder, emitter, fence, primitive
-from fastrl.lanes.tables import TableView
+from fastrl.lanes.tables import TableView, clamped
 from fastrl.lanes.values import Lanes, Value, Vector, convert, lift, where
 
 Me = TypeVar("Me")  # a frame, which a type checker knows by the class of its component
@@ -28,7 +28,7 @@ class Cursor(Symbolic):
     thread: Lanes  # which of those that share the arena
     lane: Lanes  # the arena's first lane in view
     vector: Vector | None  # None when the view is of one lane, as plain numbers
-    is_alone: bool  # whether this lane runs while the others wait, and so must not draw along with them
+    is_alone: bool  # whether only some lanes want what runs, so that they must not draw together
 
     def slot(self, path: Path) -> Pointer:
         return Pointer(self.header, "int64", "header") + self.layout.slots[path]
@@ -68,10 +68,10 @@ class Cursor(Symbolic):
         return entry
 
     def report(self, fault: int, condition: Lanes) -> None:
-        """Set the root's `fault` where the condition holds. A lane keeps its first, which may cause others."""
+        """Set the root's `fault` where the condition holds."""
         root = Frame(self, ())
         with checking(None):
-            root.fault = where(condition, where(root.fault == 0, fault, root.fault), root.fault)
+            root.fault = where(condition, fault, root.fault)
 
 
 class Frame(Symbolic):
@@ -139,13 +139,6 @@ def one_lane(me: Me, lane: Value) -> Me:
 
 
 @primitive
-def alone(me: Me, lane: Value) -> Me:
-    """The same frame as a vector of one lane, in which code means just what it does in all of them."""
-    cursor = cursor_of(me)
-    return _moved(me, lane=cursor.lane + lane, vector=cursor.layout.vector._replace(width=1), is_alone=True)
-
-
-@primitive
 def lane_count(me: object) -> int:
     vector = cursor_of(me).vector
     return vector.width if vector else 1
@@ -189,6 +182,12 @@ def as_lanes(me: object, x: Value, dtype: str) -> Lanes:
 def report(me: object, fault: int, condition: Lanes) -> None:
     """Mark the trials in which the condition holds. The run stops, with a message, when their task ends."""
     cursor_of(me).report(fault, condition)
+
+
+@primitive
+def kept_below(me: object, fault: int, x: Value, size: Value) -> Lanes:
+    """A whole number from 0 to size - 1. One that is not is reported, and replaced by the last."""
+    return clamped(cursor_of(me), fault, x, size)
 
 
 @primitive

@@ -34,7 +34,12 @@ class Checked:
             for x in operands:
                 if self.function is integer or not lift(x).is_float:
                     _require_fit(x, dtype, status)
-            if (wraps := self._wraps([convert(x, dtype, result.vector) for x in operands])) is not None:
+            converted = [convert(x, dtype, result.vector) for x in operands]
+            if self.function is operator.mul and (factors := [x for x in operands if type(x) is int and x > 0]):
+                # Far cheaper on vectors than the general test, and often decided at compile time.
+                (least, most), x = _RANGES[dtype], converted[type(operands[0]) is int]
+                abandon_if((x < -(-least // factors[0])) | (x > most // factors[0]), status)
+            elif (wraps := self._wraps(converted)) is not None:
                 abandon_if(wraps, status)
         return result
 

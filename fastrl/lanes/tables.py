@@ -229,11 +229,16 @@ class TableView(Row, Generic[Entry]):
             raise KernelError(f"{self.path[-1]} is one of fastrl's working tables, which other code cannot read")
         if isinstance(k, int) and isinstance(size, int) and 0 <= k < size:
             return k
-        unsigned = convert(clip(k, -1, 2**31) if lift(k).dtype == "int64" else k, "uint32")
-        safe = minimum(unsigned, convert(size - 1, "uint32"))
         fields, owner = self.cursor.layout.component_fields, self.cursor.layout.components.index(self.reader)
-        self.cursor.report(STRAY_INDEX + owner * len(fields) + fields.index(self.path), safe != unsigned)
-        return convert(safe, "int32" if safe.vector else "int64")
+        return clamped(self.cursor, STRAY_INDEX + owner * len(fields) + fields.index(self.path), k, size)
+
+
+def clamped(cursor: Position, fault: int, k: Value, size: Value) -> Lanes:
+    """By one unsigned comparison, in which a negative number is a huge one."""
+    unsigned = convert(clip(k, -1, 2**31) if lift(k).dtype == "int64" else k, "uint32")
+    safe = minimum(unsigned, convert(size - 1, "uint32"))
+    cursor.report(fault, safe != unsigned)
+    return convert(safe, "int32" if safe.vector else "int64")
 
 
 @primitive

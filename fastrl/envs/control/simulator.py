@@ -10,10 +10,9 @@ from fastrl.envs.models import Simulation
 from fastrl.envs.returned import state_from, transition_from
 from fastrl.envs.simulated import SimulatedEnv
 from fastrl.lanes import Lanes, Value
-from fastrl.lanes.across import lane_mask, lowest_lane
 from fastrl.lanes.components import Hooks, check_functions, compiled
-from fastrl.lanes.frames import alone
 from fastrl.lanes.layout import Alias
+from fastrl.lanes.masking import only_where
 from fastrl.lanes.memory import Input, Link
 from fastrl.lanes.parts import Part, part
 
@@ -63,13 +62,13 @@ class Episodes(EpisodicDynamics[None], verified=True):
 
     @compiled
     def observe(me) -> tuple[Lanes, None]:
-        """Lanes reset one at a time, so `reset` touches no other. By now the metrics have seen the last step."""
-        waiting = lane_mask(me.episode_ends)
-        while waiting != 0:
-            one = alone(me, lowest_lane(waiting))
-            one.state = state_from(one.simulator.reset, one.simulator.reset())
-            waiting &= waiting - 1
+        """An episode begins only now, so that the metrics have seen the env as its last step left it."""
+        only_where(me.episode_ends, me.begin_episode)
         return me.state, None
+
+    @compiled
+    def begin_episode(me) -> None:
+        me.state = state_from(me.simulator.reset, me.simulator.reset())
 
     @compiled
     def respond(me, s: Value, a: Lanes, noise: None) -> tuple[Lanes, Lanes, Lanes]:

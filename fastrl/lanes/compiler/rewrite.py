@@ -21,7 +21,7 @@ from fastrl.lanes.compiler.meanings import get_attribute, in_place, invoke, set_
 from fastrl.lanes.compiler.mistakes import ONLY_STATEMENTS, mistake
 from fastrl.lanes.compiler.sites import RUN_TIME, SLIPS, Site, dry_run
 from fastrl.lanes.compiler.vetting import refuse_unset_variables
-from fastrl.lanes.effects import MAY_ABANDON, checked_component, note
+from fastrl.lanes.effects import HAS_LOOP, MAY_ABANDON, checked_component, note
 from fastrl.lanes.symbolic import KernelError, Symbolic
 
 _BRIEF = 1000  # a checked loop of more turns than this, or of an unknown number, listens for Ctrl-C
@@ -69,14 +69,19 @@ class _Rewriter:
 
     def run(self) -> None:
         blocks = self.function.blocks
-        live, loops = [min(blocks)], compute_cfg_from_blocks(blocks).loops() if self.is_checked else {}
+        live, loops = [min(blocks)], compute_cfg_from_blocks(blocks).loops() if len(blocks) > 1 else {}
         for label in live:  # breadth first, so an assignment is met before its uses
             self.block, self.lines = blocks[label], []
             for line in self.block.body:
                 self.loc = line.loc
                 rewritten = self._statement(line)
                 self.lines.append(rewritten)
-            if label in loops and not any(x.value.name in self.brief for x in self.block.find_exprs("iternext")):
+            note(*[HAS_LOOP] * (label in loops))
+            if (
+                self.is_checked
+                and label in loops
+                and not any(x.value.name in self.brief for x in self.block.find_exprs("iternext"))
+            ):
                 terminator = self.lines.pop()
                 self.lines.append(self._assign(self._site(poll)))
                 self.lines.append(terminator)

@@ -40,6 +40,6 @@ def test_ranking(timed):
     trials = trials.with_columns(
         trial=pl.int_range(pl.len()) % study.trials, status=pl.lit("ok", BUILT_IN.trials_schema["status"])
     )
-    records = MemoryRecords([outcome_of(settings, trials)])
+    records = MemoryRecords([outcome_of(settings, trials, BUILT_IN)])
     best = timed("rank_10000_settings", "fastrl", lambda: Result(study, records).best(), ceiling=1.0, rounds=3)
     assert best["setting"][0] == regret.mean(axis=1).argmin()

@@ -39,7 +39,7 @@ def test_tiny_run(timed):
 
 
 def test_many_problems(timed):
-    """Problems do not share lanes, so each has a fixed cost. These have next to no other."""
+    """Each problem has a fixed cost. These have next to no other."""
     env = envs.Bandit(arms=10, sd={"linspace": [0.5, 2, 1000]})
     study = Study(env=env, agent=agents.EpsilonGreedy(), steps=100, trials=10)
     timed("1000_problems", "fastrl", lambda: study.run(progress=False).trials, rounds=2)

@@ -1,6 +1,7 @@
 """How often the statistics are right: python -m bench.calibration [STUDY ...]
 
 Prints a line for each study and number of trials. The exit status is 1 if any rate misses its bound.
+The studies that are known to be beyond the method's reach run only if they are named.
 """
 
 import argparse
@@ -10,7 +11,7 @@ import numpy as np
 
 from bench.calibration import rates
 from bench.calibration.pools import Pool
-from bench.calibration.studies import epsilon_alpha, studies
+from bench.calibration.studies import beyond_reach, epsilon_alpha, studies
 from bench.scaling import missed_any
 
 SIZES = (30, 100, 500, 2000)
@@ -57,13 +58,13 @@ def _check_the_grid(pool, times):
 
 
 def main():
-    every = studies()
+    every = studies() | beyond_reach()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", metavar="STUDY", help=f"part of a name: {'; '.join(every)}")
     parser.add_argument("--repetitions", type=int, default=400)
     parser.add_argument("--runs", type=int, default=200, help="real runs, for the curves")
     options = parser.parse_args()
-    chosen = [name for name in every if any(word in name for word in options.words or [""])]
+    chosen = [name for name in every if any(word in name for word in options.words)] if options.words else [*studies()]
     if not chosen:
         parser.error("no study has such a name")
     return missed_any(line for name in chosen for line in check(name, every[name], options.repetitions, options.runs))

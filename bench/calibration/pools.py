@@ -13,7 +13,6 @@ from fastrl import Study
 from fastrl.execution.racing import tune
 from fastrl.execution.runner import Runner
 from fastrl.kernel.outcome import Outcome
-from fastrl.metrics.catalogue import BUILT_IN
 from fastrl.results import Result
 from fastrl.store.memory import MemoryRecords
 from fastrl.store.pooling import merge_moments
@@ -23,14 +22,14 @@ def simulate(study, settings, trials):
     return Runner(study, None, None, "cpu", None, progress=False)([(settings, trials)])
 
 
-def outcome_of(settings, trials):
+def outcome_of(settings, trials, catalogue):
     """An outcome with these rows of `trials`, which hold some of its metrics, with no curves."""
     missing = [
-        pl.lit(None, dtype).alias(name) for name, dtype in BUILT_IN.trials_schema.items() if name not in trials.columns
+        pl.lit(None, dtype).alias(name) for name, dtype in catalogue.trials_schema.items() if name not in trials.columns
     ]
     nothing = np.zeros((len(settings), 0, 0))
-    rows = trials.with_columns(missing).select(BUILT_IN.trials_schema.names())
-    return Outcome(np.asarray(settings), rows, np.zeros(0, np.int64), (), nothing, nothing, nothing)
+    rows = trials.with_columns(missing).select(catalogue.trials_schema.names())
+    return Outcome(np.asarray(settings), rows, np.zeros(0, np.int64), (), nothing, nothing, nothing, catalogue)
 
 
 @dataclass
@@ -64,7 +63,9 @@ class Pool:
     def results(self, trials, repetitions):
         study = self.study.replace(trials=trials)
         for draws in self._draws(trials, repetitions):
-            yield Result(study, MemoryRecords([self._outcome(range(len(draws)), draws, range(trials))]))
+            yield Result(
+                study, MemoryRecords([self._outcome(range(len(draws)), draws, range(trials))], study.catalogue)
+            )
 
     def races(self, trials, repetitions):
         """On the same trials as `results`."""
@@ -74,12 +75,17 @@ class Pool:
 
             def grow(rectangles, draws=draws, outcomes=outcomes):
                 outcomes.extend(self._outcome(settings, draws, span) for settings, span in rectangles)
-                return MemoryRecords(outcomes)
+                return MemoryRecords(outcomes, study.catalogue)
 
             yield Result(study, tune(study, self.metric, grow), self.metric)
 
     def only(self, metric):
-        return Pool(self.study, self.trials["status", metric], self.curves, self.paired)
+        """With what its intervals need."""
+        is_simulated = "worst_reward" in self.trials.columns
+        extremes = self.trials.columns[1:] if is_simulated else []
+        return Pool(
+            self.study, self.trials.select("status", *dict.fromkeys([metric, *extremes])), self.curves, self.paired
+        )
 
     def levelled(self):
         """Each setting's regret shifted to one mean, keeping its spread and skew, and drawn apart from the others'."""
@@ -97,4 +103,4 @@ class Pool:
         settings = np.asarray(settings)
         rows = self.trials[(settings[:, None] * self.size + draws[settings, span.start : span.stop]).ravel()]
         numbers = {"setting": settings.repeat(len(span)), "trial": np.tile(span, len(settings))}
-        return outcome_of(settings, rows.with_columns(**numbers))
+        return outcome_of(settings, rows.with_columns(**numbers), self.study.catalogue)

@@ -11,6 +11,7 @@ from fastrl.metrics.catalogue import BUILT_IN
 from fastrl.stats import scores
 
 ROUNDING = 1e-6  # of a truth that is the same in every trial, summed in float32 or in another order
+_EXTREMES = ("worst_reward", "worst_return", "largest_gap")  # which serve the other metrics' intervals
 
 
 def holds(low, truth, high):
@@ -25,7 +26,7 @@ def is_shown_under(shares, repetitions, rate):
 
 def coverage(pool, trials, repetitions):
     """For each metric, the share of `summary`'s intervals that hold the truth, by setting, where that is finite."""
-    names = [name for name in pool.trials.columns[1:] if name != "converged_step"]
+    names = [name for name in pool.trials.columns[1:] if name not in ("converged_step", *_EXTREMES)]
     truths, hits = {name: pool.matrix(name).mean(axis=1) for name in names}, Counter()
     for result in pool.results(trials, repetitions):
         for (name,), rows in result.summary().filter(pl.col("metric").is_in(names)).group_by("metric"):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bench.calibration.simulators import BoundedPit, BoundedWrongShare, Pit, Scare, TwoArms, TwoKnownArms, WrongShare
 from fastrl import Study, agents, envs
 
 GRID = Path(__file__).parents[2] / "experiments/epsilon_alpha.toml"
@@ -47,8 +48,9 @@ def studies():
     lottery = table((0, 0, 0, 1, 1, True), (0, 1, 0, 1 - 1e-5, 0.9, True), (0, 1, 0, 1e-5, 1e5, True), gamma=0.9)
     # An unlucky first exit makes waiting look better, and under α = 1/n waiting hardly ever looks worse.
     waiting = table((0, 0, 0, 1, -1), (0, 1, 0, 1, -1, True, 2), gamma=1)
+    locking = agents.UCB(c=[0.5, 0.75, 1, 1.5, 2])
     return {
-        "UCB locks on": hard(two_arms, agents.UCB(c=[0.5, 0.75, 1, 1.5, 2]), 200_000, steps=5000),
+        "UCB locks on": hard(two_arms, locking, 200_000, steps=5000),
         "explore, then commit": hard(two_arms, agents.ExploreThenCommit(m=range(5, 45, 5)), 200_000, steps=10_000),
         "40 risky rivals": hard(two_arms, agents.ExploreThenCommit(m=[*[14] * 40, 40]), 50_000, False, steps=10_000),
         "greedy on coins": hard(
@@ -72,4 +74,18 @@ def studies():
         "the cliff": hard(envs.CliffWalking(), [Q(alpha=[0.3, 0.5]), agents.Sarsa(alpha=0.5)], 50_000, episodes=40),
         "endless waiting": hard(waiting, Q(epsilon=[0, 0.01, 0.1], alpha=["1/n", 0.05, 1]), steps=1000),
         "long waiting": hard(waiting, Q(epsilon=[0.001, 0.01], alpha=["1/n", 0.05, 1]), episodes=50),
+        "simulated arms with means": hard(TwoKnownArms(), locking, 200_000, steps=5000),
+        "simulated arms without": hard(TwoArms(), locking, 200_000, steps=5000),
+        "a simulated scare": hard(Scare(gamma=0.9), Q(epsilon=[0, 0.002, 0.01], alpha="1/n", q0=2), steps=1000),
+        "a simulated pit with its range": hard(BoundedPit(gamma=0.9), Q(epsilon=[0, 0.02, 0.1]), steps=500),
+        "own metric with bounds": hard(two_arms, locking, 200_000, steps=5000, record=BoundedWrongShare),
+    }
+
+
+def beyond_reach():
+    """Studies in which neither the problem nor any trial need show how bad a trial can be. Intervals then miss."""
+    locking = agents.UCB(c=[0.5, 0.75, 1, 1.5, 2])
+    return {
+        "a simulated pit": hard(Pit(gamma=0.9), Q(epsilon=[0, 0.02, 0.1]), steps=500),
+        "own metric without bounds": hard(envs.Bandit(means=[0, 1]), locking, 200_000, steps=5000, record=WrongShare),
     }

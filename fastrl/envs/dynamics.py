@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from fastrl.envs.models import WithStates
 from fastrl.lanes import Lanes, Value
-from fastrl.lanes.components import Component, compiled
+from fastrl.lanes.components import Component, Hooks, compiled
 from fastrl.lanes.memory import Input, Link, Random, Variable
 from fastrl.lanes.parts import row_size
 
@@ -20,6 +20,10 @@ class Dynamics(Component, Generic[Noise], verified=True):
     random = Random()
 
     _arrays_per_lane = True
+
+    @classmethod
+    def _hooks(cls) -> Hooks:
+        return {"start": (), "observe": (), "respond": ("s", "a", "noise"), "true_value": ("s", "a")}
 
     if TYPE_CHECKING:
         episode_ends = Variable(bool)

@@ -64,6 +64,7 @@ class Simulation:
     actions: int
     gamma: float
     limit: int | None
+    reward_range: tuple[float, float] | None
 
     grid = None
     is_ragged = False

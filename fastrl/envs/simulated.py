@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from fastrl.envs.base import Env
-from fastrl.envs.limits import MAX_OUTCOMES, at_most
+from fastrl.envs.limits import MAX_OUTCOMES, MAX_REWARD, at_most
 from fastrl.errors import StudyError
 from fastrl.lanes.components import Component, compiled
 from fastrl.lanes.layout import Field
@@ -14,6 +14,9 @@ from fastrl.schema.plain import plain
 
 
 class SimulatedEnv(Env, Component, verified=True):
+    # The least and the greatest reward, if it knows them. Intervals then allow for a trial that earns only the least.
+    reward_range: ClassVar[tuple[float, float] | None] = None
+
     random = Random(also_alone=True)
 
     _role = "env"
@@ -48,6 +51,16 @@ class SimulatedEnv(Env, Component, verified=True):
             ) from None
         at_most(sizes[0] * sizes[-1] if len(sizes) > 1 else 1, MAX_OUTCOMES, "states × actions")
         return sizes
+
+    def _read_range(self) -> tuple[float, float] | None:
+        match self.reward_range:
+            case None:
+                return None
+            case (int() | float() as low, int() | float() as high) if -MAX_REWARD <= low < high <= MAX_REWARD:
+                return float(low), float(high)
+        raise StudyError(
+            f"{type(self).__name__}.reward_range must be (least, greatest), not {brief(self.reward_range)}"
+        )
 
     def _part(self, **added: object) -> Part:
         inputs, model = self._point.inputs(), self.model

@@ -67,27 +67,45 @@ def _first_means(arms: Arms, sigmas: float) -> tuple[float, float]:
 
 
 class OfSimulators(Reach):
-    """The worst trial meets, in every step or episode, the worst that any trial met. The best is as any trial ended."""
+    """The worst trial meets, in every step or episode, the worst that any trial met or that `reward_range` allows."""
 
-    def _earned(self, metric: str, least: Number) -> Extremes:
-        return Extremes(least, np.fmax(self._seen(metric).high, self._seen(f"final_{metric}").high), open_above=True)
+    def __init__(self, problems: Sequence[Problem], context: Context) -> None:
+        super().__init__(problems, context)
+        self.models = [cast(Simulation, problem.env.model) for problem in problems]
+        ranges = (model.reward_range or (math.nan, math.nan) for model in self.models)
+        self.declared = Span(*map(column, zip(*ranges, strict=True)))
+        self.worst = np.fmin(self._seen("worst_reward").low, self.declared.low)
+
+    def _earned(self, metric: str, least: Number, most: Number) -> Extremes:
+        most = np.fmax(most, np.fmax(self._seen(metric).high, self._seen(f"final_{metric}").high))
+        return Extremes(least, most, open_above=True)
 
     def reward(self, now: Number, stretch: Number) -> Extremes:
-        return self._earned("reward", self._seen("worst_reward").low)
+        return self._earned("reward", self.worst, self.declared.high)
 
 
 class OfSimulatedEpisodes(OfSimulators):
     def discounted_return(self, now: Number, stretch: Number) -> Extremes:
-        return self._earned("discounted_return", self._seen("worst_return").low)
+        gamma, limit = column(x.gamma for x in self.models), column(x.limit or math.inf for x in self.models)
+        steps = np.minimum(limit, self.problems[0].max_steps)
+        weight = np.where(gamma < 1, (1 - gamma**steps) / np.where(gamma < 1, 1 - gamma, 1), steps)
+        # Where episodes end, many have shown how bad one can be. One that never ends may meet the worst for ever.
+        worst = np.where(np.isnan(self._seen("episode_steps").low), self.worst, self.declared.low)
+        least = np.fmin(self._seen("worst_return").low, np.minimum(worst, worst * weight))
+        return self._earned("discounted_return", least, math.nan)
 
     def episode_steps(self, now: Number, stretch: Number) -> Extremes:
-        if cast(Simulation, self.problems[0].env.model).limit:
-            limit = column(cast(Simulation, problem.env.model).limit or 0 for problem in self.problems)
+        if self.models[0].limit:
+            limit = column(model.limit or 0 for model in self.models)
             return Extremes(1.0, limit, 1.0, limit)
         return Extremes(1.0, self._seen("episode_steps").high, floor=1.0, open_above=True)
 
 
-class OfSimulatedMeans(OfSimulators):
+class OfSimulatedMeans(OfSimulators, ReachWithValues):
+    def _values(self, now: Number) -> Span:
+        """Noise is taken to reach as far up as down."""
+        return Span(self.worst, np.fmax(2 * self._seen("reward").high - self.worst, self.declared.high))
+
     def policy_loss(self, now: Number, stretch: Number) -> Extremes:
         return Extremes(0.0, self._seen("largest_gap").high, floor=0.0)
 
@@ -95,9 +113,8 @@ class OfSimulatedMeans(OfSimulators):
         return Extremes(0.0, now * self._seen("largest_gap").high, floor=0.0)
 
     def reward(self, now: Number, stretch: Number) -> Extremes:
-        worst, gap = self._seen("worst_reward").low, self._seen("largest_gap").high
-        usual = np.maximum(self._seen("reward").low - gap, worst)
-        return self._earned("reward", usual + (worst - usual) / np.maximum(stretch, 1))
+        usual = np.maximum(self._seen("reward").low - self._seen("largest_gap").high, self.worst)
+        return self._earned("reward", usual + (self.worst - usual) / np.maximum(stretch, 1), math.nan)
 
 
 class Reaches:

@@ -20,8 +20,13 @@ from fastrl.study import Design
 from fastrl.study.software import software
 
 Described = dict[str, dict[str, Any]]  # by the class's name
-_BASES: dict[str, Any] = {base.__name__: base for base in (Simulator, BanditSimulator, Rewards, Metric)}
-_TRAITS = ("better", "bounds", "has_sd", "support", "prior", "reach")  # which the tables and intervals depend on
+# Each with the class attributes that the tables and intervals depend on.
+_BASES: dict[Any, tuple[str, ...]] = {
+    Simulator: ("reward_range",),
+    BanditSimulator: ("reward_range",),
+    Rewards: ("has_sd", "support", "prior", "reach"),
+    Metric: ("better", "bounds"),
+}
 _AS_STORED = Annotated[Any, Nested(32)]  # so that no list is taken for a sweep
 
 
@@ -88,14 +93,10 @@ def own_classes(design: Design) -> dict[str, Any]:
 def describe_classes(design: Design) -> Described:
     described: Described = {
         name: {
-            "base": next(base for base in _BASES if issubclass(cls, _BASES[base])),
+            "base": _base_of(cls).__name__,
             "code": Code.of(cls),
             "parameters": list(cls.parameters()),
-            "traits": {
-                trait: getattr(cls, trait)
-                for trait in _TRAITS
-                if hasattr(cls, trait) and not issubclass(cls, SimulatedEnv)
-            },
+            "traits": {trait: getattr(cls, trait) for trait in _BASES[_base_of(cls)]},
         }
         for name, cls in own_classes(design).items()
     }
@@ -114,7 +115,8 @@ def check_unchanged(stored: Described, design: Design) -> None:
 
 
 def revive_class(name: str, described: Mapping[str, Any], may_be_defined: bool) -> type:
-    base, code = _BASES[described["base"]], Code(*described["code"])
+    base = {each.__name__: each for each in _BASES}[described["base"]]
+    code = Code(*described["code"])
     for cls in subclasses(base) if may_be_defined else ():
         if cls.kind_name() == name and Code.of(cls).matches(code) and list(cls.parameters()) == described["parameters"]:
             return cls
@@ -149,6 +151,10 @@ def subclasses(base: Any) -> Iterator[Any]:
         if not getattr(subclass, "_is_absent", False):
             yield subclass
             yield from subclasses(subclass)
+
+
+def _base_of(cls: type) -> type:
+    return next(base for base in _BASES if issubclass(cls, base))
 
 
 def _point_name(point: Spec) -> str:

@@ -8,6 +8,7 @@ from fastrl import Study, agents, envs
 from fastrl.agents import BanditAgent, Probability, Table, Variable
 from fastrl.envs.observations import NOTHING
 from fastrl.lanes import where
+from tests.components.own import Switches, Walk
 from tests.reference.problems import COINS, RAGGED
 
 
@@ -41,8 +42,10 @@ _SPECIAL = {
     "double_q": (RAGGED, {}, {"steps": None, "episodes": 30}),
     "sarsa": (RAGGED, {}, {"steps": None, "episodes": 30, "max_steps": 100}),
     "expected_sarsa": (envs.Garnet(states=150, actions=3, branching=4, gamma=0.3), {}, {}),
+    "own env": (Walk(limit=[7, 9]), {}, {"record": [Switches, "env.episodes"], "keep_curves": 40}),
+    "several problems": (envs.Garnet(states=5, instance=[0, 1], gamma=[0.5, 0.9]), {}, {}),
 }
-KINDS = agents.KINDS | {"own": WinStay}
+KINDS = agents.KINDS | {"own": WinStay, "own env": agents.QLearning, "several problems": agents.QLearning}
 
 
 def study(kind, **keys):
@@ -60,4 +63,6 @@ def assert_same(ours, theirs):
         assert np.array_equal(
             *(np.signbit(result.trials[name].fill_null(0).to_numpy()) for result in (ours, theirs))
         ), name
+    if ours.study.measures.keep_curves:
+        assert_frame_equal(ours.trial_curves, theirs.trial_curves, check_exact=True)
     assert_frame_equal(ours.curves, theirs.curves, rel_tol=1e-9, abs_tol=1e-12)

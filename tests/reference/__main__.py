@@ -1,4 +1,4 @@
-"""A longer check than the tests make: agents against the reference at extremes, and the same bits at more widths.
+"""A longer check than the tests make: agents against the reference at extremes, and the same bits in more ways.
 
 `python -m tests.reference [KIND ...]` takes some minutes for all kinds, most of them compiling.
 """
@@ -75,6 +75,10 @@ def faults(kind: str, family: str) -> Iterator[str]:
         with mock.patch.dict(os.environ, FASTRL_WIDTH=str(width)):
             if not measured(keys).equals(usual):
                 yield f"other bits at width {width}"
+    # A subclass is not verified, so the same code runs with its indices and whole numbers checked.
+    checked = type("Checked", (agents.KINDS[kind],), {})
+    if not measured(keys | {"agent": keys["agent"] | {"kind": checked}}).equals(usual):
+        yield "other bits with the checks at run time"
 
 
 def main(kinds: list[str]) -> int:

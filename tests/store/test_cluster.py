@@ -1,11 +1,13 @@
 import itertools
 import os
+import shutil
 import signal
 import sys
 import time
 from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 from polars.testing import assert_frame_equal
@@ -63,6 +65,19 @@ def test_own_agents_and_tables_travel_with_the_tasks(client, tmp_path, monkeypat
     study = Study(env=envs.EmpiricalBandit(path=table), agent=agent, steps=50, trials=64)
     table.unlink()
     assert_frame_equal(study.run(executor=client).trials, study.run().trials, check_exact=True)
+
+
+def test_a_files_own_classes_travel_too_and_confirm_uses_the_cluster(client, tmp_path, monkeypatch):
+    shutil.copy(Path(__file__).parents[1] / "components/own.py", tmp_path)
+    keys = 'steps = 50\ntrials = 64\nkeep_curves = 2\nrecord = "own.py:Switches"\nagent.kind = "random"\n'
+    (file := tmp_path / "study.toml").write_text(keys + 'env.kind = "own.py:Adverts"')
+    study = Study.from_file(file)
+    expected = study.run()
+    confirmed = expected.confirm()
+    monkeypatch.setattr("fastrl.execution.runner.run_tasks", None)
+    result = study.run(executor=client)
+    assert_frame_equal(result.trial_curves, expected.trial_curves, check_exact=True)
+    assert_frame_equal(result.confirm(executor=client), confirmed, check_exact=True)
 
 
 def test_the_shell_reaches_a_scheduler(client, study, tmp_path, monkeypatch):

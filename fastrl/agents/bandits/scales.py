@@ -57,7 +57,7 @@ class SubGaussian(BanditAgent, verified=True):
         sd: Positive | None = None
 
     def inputs(self, model: Arms) -> dict[str, object]:
-        if self.sd is None and isinstance(model, SimulatedArms):
+        if self.sd is None and isinstance(model, SimulatedArms) and not model.reward_range:
             raise StudyError(f"{self.name} needs the scale of the noise, which a simulator does not say; give it an sd")
         if self.sd is None and model.drift and model.sds is None and not model.reward_range:
             raise StudyError(
@@ -80,7 +80,7 @@ def pays_two_values(arms: Arms) -> bool:
 @lru_cache(maxsize=16)
 def noise_of(arms: Arms) -> float:
     """The largest sd that an arm has, or for two values can have. A log's range would grow with its length."""
-    if arms.reward_range and pays_two_values(arms):
+    if arms.reward_range and (pays_two_values(arms) or isinstance(arms, SimulatedArms)):
         return (arms.reward_range[1] - arms.reward_range[0]) / 2
     if arms.observations:
         return float(max(rewards.std() for rewards in arms.observations))

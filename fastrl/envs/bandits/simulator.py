@@ -32,7 +32,9 @@ class BanditSimulator(SimulatedEnv, verified=True):
 
     def build(self) -> SimulatedArms:
         (arms,) = self._read_sizes(MAX_ARMS)
-        return SimulatedArms(tuple(range(arms)), Simulated(), has_means=self._has_means())
+        return SimulatedArms(
+            tuple(range(arms)), Simulated(), reward_range=self._read_range(), has_means=self._has_means()
+        )
 
     def runnable(self) -> None:
         check_functions(type(self), {"step": "the reward"})

@@ -31,7 +31,7 @@ class Simulator(SimulatedEnv, MdpEnv, verified=True):
 
     def build(self) -> Simulation:
         states, actions = self._read_sizes(MAX_STATES, MAX_ARMS)
-        return Simulation(states, actions, self.gamma, self.limit or None)
+        return Simulation(states, actions, self.gamma, self.limit or None, self._read_range())
 
     def runnable(self) -> None:
         check_functions(

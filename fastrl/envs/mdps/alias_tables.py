@@ -98,8 +98,9 @@ def _tables(mdps: Sequence[Mdp], gaps: Sequence[Floats], even_slots: int) -> lis
         codes, paying = _shared_rows(own, other, (reward, gap, sd))
         table = aligned_zeros(16 * own.size).view(np.int32).reshape(len(mdps), -1, 4)
         thresholds = np.clip(np.round(kept * 2**31), 0, 2**31 - 1)
-        for column, values in enumerate([thresholds, next_states.take(own), next_states.take(other), codes]):
-            table[..., column] = np.take(values, order, axis=1)
+        entries: list[np.ndarray] = [thresholds, next_states.take(own), next_states.take(other), codes]
+        for column, values in enumerate(entries):
+            table[..., column] = values.take(order, axis=1)
     for k, uneven in enumerate(is_uneven.tolist()):
         ordered = paying[k] if uneven else own[k].take(order)
         outcomes.append(({"slots": table[k]} if uneven else {"next_states": next_states.take(ordered)}, ordered))

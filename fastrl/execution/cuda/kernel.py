@@ -1,7 +1,5 @@
 """What one GPU thread does in one launch: the loop's own `advance`, for one lane."""
 
-import llvmlite
-
 from fastrl.kernel.loop import advance, finished
 from fastrl.kernel.program import Program
 from fastrl.kernel.trial import Trial, clock, from_task
@@ -44,5 +42,4 @@ def translate(program: Program) -> str:
 
 
 def compile_ptx(program: Program) -> bytes:
-    target = "ptx", llvmlite.__version__
-    return program.code(target, lambda: ptx.emit(translate(program), len(warp_layout(program).slots)))
+    return program.code(ptx.TARGET, lambda: ptx.emit(translate(program), len(warp_layout(program).slots)))

@@ -4,11 +4,13 @@ The entry is `run(i64 header[], ptr arenas, i64 budget)`, launched as blocks of 
 that its numbers are read from the constant bank and take no registers.
 """
 
+import llvmlite
 from llvmlite import binding
 
 from fastrl.lanes.warps import WARP, WARP_SUM
 
 ENTRY = "run"
+TARGET = "ptx", llvmlite.__version__  # all that decides whether PTX made earlier is still good
 OLDEST_CAPABILITY = (7, 0)  # Volta, the first with `match.sync`
 MOST_REGISTERS = 128  # leaves room for 16 warps on a multiprocessor
 

@@ -3,6 +3,7 @@
 Each class is known by its name and its code's fingerprint. A run opens without it, since opening imports nothing.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, NamedTuple, cast
 
@@ -96,7 +97,7 @@ def describe_classes(design: Design) -> Described:
             "base": _base_of(cls).__name__,
             "code": Code.of(cls),
             "parameters": list(cls.parameters()),
-            "traits": {trait: getattr(cls, trait) for trait in _BASES[_base_of(cls)]},
+            "traits": {trait: _written(getattr(cls, trait)) for trait in _BASES[_base_of(cls)]},
         }
         for name, cls in own_classes(design).items()
     }
@@ -123,7 +124,7 @@ def revive_class(name: str, described: Mapping[str, Any], may_be_defined: bool) 
     added = [parameter for parameter in described["parameters"] if parameter not in base.parameters()]
     members = {
         **dict.fromkeys(added),
-        **{trait: tuple(x) if isinstance(x, list) else x for trait, x in described["traits"].items()},
+        **{trait: _read(x) for trait, x in described["traits"].items()},
         "__annotations__": dict.fromkeys(added, _AS_STORED),
         "kind": name,
         "_code": code,
@@ -151,6 +152,19 @@ def subclasses(base: Any) -> Iterator[Any]:
         if not getattr(subclass, "_is_absent", False):
             yield subclass
             yield from subclasses(subclass)
+
+
+def _written(trait: object) -> object:
+    """JSON has no infinity, so that is text."""
+    if isinstance(trait, tuple | list):
+        return [_written(x) for x in trait]
+    return str(trait) if trait in (math.inf, -math.inf) else trait
+
+
+def _read(trait: Any) -> object:
+    if isinstance(trait, list):
+        return tuple(map(_read, trait))
+    return float(trait) if trait in ("inf", "-inf") else trait
 
 
 def _base_of(cls: type) -> type:

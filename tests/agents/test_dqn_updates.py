@@ -10,7 +10,7 @@ from fastrl.agents import replay
 from fastrl.lanes.frames import one_lane
 from fastrl.lanes.layout import shared
 from fastrl.lanes.parts import part
-from tests.reference import replaying, worlds
+from tests.reference import environments, replaying
 from tests.reference.problems import RAGGED
 from tests.reference.simulation import build
 
@@ -88,7 +88,7 @@ def observed(case):
 
     def reference(weights):
         rng = np.random.default_rng(0)
-        return replaying.DQN(build(worlds.KINDS, env, 1, rng), STEPS, rng, weights=list(weights), **options)
+        return replaying.DQN(build(environments.KINDS, env, 1, rng), STEPS, rng, weights=list(weights), **options)
 
     return trace, weights, momenta, Spy.batches.reshape(STEPS, -1, 5), reference
 

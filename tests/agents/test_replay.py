@@ -5,7 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fastrl import Study, StudyError, agents
-from tests.reference import mdp_agents, worlds
+from tests.reference import environments, mdp_agents
 from tests.reference.agreement import disagreements
 from tests.reference.problems import EPISODES, RAGGED
 from tests.reference.replaying import Replaying, follow
@@ -30,7 +30,7 @@ def test_each_update_matches_the_reference(batch, target_every):
     options = RULES | {"batch": batch, "target_every": target_every}
     trace = Study.from_dict({"env": RAGGED, "agent": {"kind": "q_learning"} | options, "steps": 100, "trials": 1})
     trace = trace.trace(0, 0)
-    reference = Replaying(build(worlds.KINDS, RAGGED, 1, None), 100, None, **options)
+    reference = Replaying(build(environments.KINDS, RAGGED, 1, None), 100, None, **options)
     assert np.allclose(trace.select("q_before", "q_after"), list(follow(reference, trace)), rtol=0, atol=1e-12)
 
 

@@ -13,9 +13,9 @@ class Agent:
 
     scored_on = "values"
 
-    def __init__(self, world, horizon, rng, **parameters):
-        self.world, self.horizon, self.rng, self.i = world, horizon, rng, world.i
-        self.q, self.n = np.zeros(world.means.shape), np.zeros(world.means.shape)
+    def __init__(self, problem, horizon, rng, **parameters):
+        self.problem, self.horizon, self.rng, self.i = problem, horizon, rng, problem.i
+        self.q, self.n = np.zeros(problem.means.shape), np.zeros(problem.means.shape)
         self.arms = self.q.shape[1]
         self.start(**parameters)
 
@@ -77,7 +77,7 @@ class Bounded(Agent):
     """Learns from rewards clipped into a range."""
 
     def start(self, reward_range=None):
-        self.low, self.high = reward_range or self.world.bounds
+        self.low, self.high = reward_range or self.problem.bounds
 
     def learn(self, s, a, r, s2, done, cut):
         self.update(a, np.clip(r, self.low, self.high))
@@ -161,7 +161,7 @@ class KLUCB(Index, Bounded):
 
 class MOSS(Index):
     def start(self, sd=None):
-        self.sd = sd or self.world.noise
+        self.sd = sd or self.problem.noise
 
     def index(self, n):
         return self.q + 2 * self.sd * np.sqrt(np.maximum(0, np.log(self.horizon / (self.arms * n))) / n)
@@ -169,7 +169,7 @@ class MOSS(Index):
 
 class Thompson(Index):
     def start(self, sd=None):
-        self.sd, self.beta = sd or self.world.noise, self.world.rewards == "bernoulli"
+        self.sd, self.beta = sd or self.problem.noise, self.problem.rewards == "bernoulli"
 
     def index(self, n):
         return self.rng.normal(self.q, self.sd / np.sqrt(n))

@@ -8,16 +8,16 @@ from tests.reference.choosing import draw, epsilon_greedy, greedy, rate, schedul
 class QLearning:
     scored_on = "values"
 
-    def __init__(self, world, horizon, rng, epsilon=0.1, temperature=None, alpha=0.1, q0=0.0, **rest):
-        self.rng, self.i, self.gamma = rng, world.i, world.gamma
+    def __init__(self, problem, horizon, rng, epsilon=0.1, temperature=None, alpha=0.1, q0=0.0, **rest):
+        self.rng, self.i, self.gamma = rng, problem.i, problem.gamma
         self.epsilon, self.temperature, self.alpha = epsilon, temperature, alpha
-        first = np.zeros(world.legal.shape)
+        first = np.zeros(problem.legal.shape)
         if isinstance(q0, dict):
             for s, values in q0.items():
                 first[s, : len(values)] = values
         else:
             first += q0
-        self.q = np.tile(np.where(world.legal, first, -np.inf), (len(self.i), 1, 1))
+        self.q = np.tile(np.where(problem.legal, first, -np.inf), (len(self.i), 1, 1))
         self.updates, self.visits = np.zeros(self.q.shape), np.zeros(self.q.shape[:2])
         self.start(**rest)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from tests.reference import bandit_agents, mdp_agents, worlds
+from tests.reference import bandit_agents, environments, mdp_agents
 from tests.reference.choosing import greedy
 from tests.reference.returns import discounted_returns
 
@@ -19,51 +19,51 @@ def build(kinds, keys, *arguments):
     return kinds[keys["kind"]](*arguments, **{key: value for key, value in keys.items() if key != "kind"})
 
 
-def scores(world, agent, trials, criterion):
+def scores(problem, agent, trials, criterion):
     """The metrics of what these trials have learned."""
     if not agent.scored_on:
         return {}
-    q, q_star = agent.table()[trials], world.q_star()[trials]
-    loss = (q_star.max(2) - world.policy_values(greedy(q), trials)) @ world.start
+    q, q_star = agent.table()[trials], problem.q_star()[trials]
+    loss = (q_star.max(2) - problem.policy_values(greedy(q), trials)) @ problem.start
     found = {"policy_loss": np.where(loss < TIE, 0, loss)}
     if agent.scored_on == "values":
-        found["q_error"] = np.abs(q[:, world.scored] - q_star[:, world.scored]).max(1)
-        found["q_bias"] = (q.max(2) - q_star.max(2)) @ world.start
+        found["q_error"] = np.abs(q[:, problem.scored] - q_star[:, problem.scored]).max(1)
+        found["q_bias"] = (q.max(2) - q_star.max(2)) @ problem.start
     return found | {"converged": found[criterion["metric"]] <= criterion["within"]}
 
 
-def play(world, agent, unit, marks, criterion, count_changes):
+def play(problem, agent, unit, marks, criterion, count_changes):
     """Each trial's running sums and scores as it reaches each mark, as {name: [mark, trial]}; and its history."""
-    i = world.i
+    i = problem.i
     sums = defaultdict(lambda: np.zeros(len(i)))
     seen = defaultdict(lambda: np.full((len(marks), len(i)), np.nan))
-    s, t, passed = world.reset(), 0, np.zeros(len(i), int)
+    s, t, passed = problem.reset(), 0, np.zeros(len(i), int)
     age, earned, began_well = np.zeros(len(i)), np.zeros(len(i)), np.zeros(len(i), bool)
     history = []
     while (passed < len(marks)).any():
         t += 1
-        world.before_step(t)
+        problem.before_step(t)
         a = agent.act(s, t, sums["episodes"] + 1)
-        r, s2, done = world.step(s, a)
+        r, s2, done = problem.step(s, a)
         age, earned = age + 1, earned + r
-        cut = age == world.limit
+        cut = age == problem.limit
         before = count_changes and greedy(agent.table())
         agent.learn(s, a, r, s2, done, cut)
         if count_changes:
             sums["policy_changes"] += (greedy(agent.table()) != before).any(2).sum(1)
 
-        gap = world.q_star()[i, s].max(1) - world.q_star()[i, s, a]
+        gap = problem.q_star()[i, s].max(1) - problem.q_star()[i, s, a]
         began_well, ended = np.where(age == 1, gap < TIE, began_well), done | cut
         for name, value in {"steps": 1, "regret": gap, "reward": r, "optimal": gap < TIE, "episodes": ended}.items():
             sums[name] += value
         for name, value in {"episode_return": earned, "episode_steps": age, "start_optimal": began_well}.items():
             sums[name] += ended * value
         history.append((r, ended))
-        s, age, earned = np.where(ended, world.reset(), s2), ~ended * age, ~ended * earned
+        s, age, earned = np.where(ended, problem.reset(), s2), ~ended * age, ~ended * earned
 
         due = np.flatnonzero(sums[unit] == np.append(marks, -1)[passed])
         if len(due):
-            now = {name: values[due] for name, values in sums.items()} | scores(world, agent, due, criterion)
+            now = {name: values[due] for name, values in sums.items()} | scores(problem, agent, due, criterion)
             for name, values in now.items():
                 seen[name][passed[due], due] = values
             passed[due] += 1
@@ -83,23 +83,23 @@ def simulate(env, agent, trials, checkpoints, window=0.1, converged=None, record
     """
     ((unit, length),) = horizon.items()
     rng = np.random.default_rng(seed)
-    world = build(worlds.KINDS, env, trials, rng)
-    learner = build((mdp_agents if world.episodic else bandit_agents).KINDS, agent, world, length, rng)
+    problem = build(environments.KINDS, env, trials, rng)
+    learner = build((mdp_agents if problem.episodic else bandit_agents).KINDS, agent, problem, length, rng)
     criterion = converged or {"metric": "policy_loss", "within": 0}
     count_changes = learner.scored_on and "policy_changes" in record
-    seen, history = play(world, learner, unit, checkpoints, criterion, count_changes)
+    seen, history = play(problem, learner, unit, checkpoints, criterion, count_changes)
 
     curves = {name: values for name, values in seen.items() if name not in ("steps", "episodes", *AVERAGES)}
     final, recent, opens = {}, {}, checkpoints.index(round(length * (1 - window)))
     with np.errstate(invalid="ignore"):
         for name, over in AVERAGES.items():
-            if over == "steps" or world.episodic:
+            if over == "steps" or problem.episodic:
                 total, count = seen[name], seen[over]
                 curves[name] = total / count
                 recent[f"recent_{name}"] = np.diff(total, axis=0, prepend=0) / np.diff(count, axis=0, prepend=0)
                 final[f"final_{name}"] = (total[-1] - total[opens]) / (count[-1] - count[opens])
-    if world.episodic:
-        returns = discounted_returns(unit, *history, world.gamma, checkpoints, checkpoints[opens])
+    if problem.episodic:
+        returns = discounted_returns(unit, *history, problem.gamma, checkpoints, checkpoints[opens])
         curves["discounted_return"] = returns["discounted_return"]
         recent["recent_discounted_return"] = returns["recent_discounted_return"]
         final["final_discounted_return"] = returns["final_discounted_return"]

@@ -1,4 +1,4 @@
-"""Worlds whose states are the cells of a map, counted row by row."""
+"""MDPs whose states are the cells of a map, counted row by row."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal

@@ -10,7 +10,7 @@ EMPIRICAL = {
     "kind": "empirical_bandit",
     "rows": [{"arm": arm, "reward": reward} for arm, rewards in enumerate(OBSERVED) for reward in rewards],
 }
-WORLDS = {
+BANDITS = {
     "bootstrap": EMPIRICAL,
     "observed": EMPIRICAL | {"bootstrap": False},
     "uniform": NOISY_ARMS | {"rewards": "uniform"},
@@ -23,7 +23,7 @@ WORLDS = {
 }
 
 
-@pytest.mark.parametrize("name", WORLDS)
+@pytest.mark.parametrize("name", BANDITS)
 def test_bandit_agrees_with_the_reference(name):
     agent = {"kind": "epsilon_greedy", "epsilon": 0.3, "alpha": 0.4}
-    assert not disagreements({"env": {"kind": "bandit"} | WORLDS[name], "agent": agent} | STEPS)
+    assert not disagreements({"env": {"kind": "bandit"} | BANDITS[name], "agent": agent} | STEPS)

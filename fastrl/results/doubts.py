@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from fastrl.envs.models import is_simulated
 from fastrl.errors import StudyError
 from fastrl.results.phrases import count
 from fastrl.stats import scores, tables
@@ -17,6 +18,7 @@ from fastrl.stats.intervals import TAIL
 def doubts(result: Analysis, metric: str | None = None) -> Iterator[str]:
     yield from _edges(result, metric)
     yield from _failures(result, metric)
+    yield from _unknown_extremes(result, metric)
     if "converged_step" in result.by_metric(metric):
         unit = result.study.unit
         yield f"A trial that never converged counts here as converging one {unit} after the horizon, which is too soon."
@@ -78,3 +80,16 @@ def _failures(result: Analysis, name: str | None) -> Iterator[str]:
     for (metric,), rows in others.group_by("metric", maintain_order=True):
         where = f"{count(rows['failed'].sum(), 'trial')} in {count(len(rows), 'setting')}"
         yield f"{where} had no finite {metric}; each counts against its setting."
+
+
+def _unknown_extremes(result: Analysis, name: str | None) -> Iterator[str]:
+    """No sample shows how bad a trial could be. Only a table or a declared range does."""
+    own = {metric.name: metric for metric in result.study.measures.own}
+    ranked = result.by_metric(name)
+    for metric in sorted(own.keys() & ranked.keys()):
+        if np.isinf(own[metric].bounds).all():
+            yield f"The intervals hold only if no rare trial takes {metric} far beyond those seen, as it has no bounds."
+    problems = (x for key in ranked.keys() - own.keys() for x in np.unique(result.grid.problems[ranked[key]]))
+    envs = {result.study.problems[x].env for x in problems}
+    for env in sorted({env.name for env in envs if is_simulated(env.model) and not env.model.reward_range}):
+        yield f"The intervals hold only if {env} has no rare reward far beyond those seen, as it has no reward_range."

@@ -130,3 +130,12 @@ def test_a_simulators_trials_do_not_depend_on_the_width_or_the_other_problems(mo
     monkeypatch.setenv("FASTRL_WIDTH", "1")
     alone = study.replace(env=Walk(gamma=0.9, limit=7)).run().trials.drop("setting")
     assert_frame_equal(together, alone, check_exact=True)
+
+
+def test_the_finding_says_when_its_intervals_rest_on_what_trials_have_met():
+    class Ranged(Queue):
+        reward_range = (-12, 0)
+
+    study = Study(env=Queue(), agent=agents.Random(), steps=50, trials=100)
+    assert "hold only if Queue has no rare reward" in str(study.run())
+    assert "hold only" not in str(study.replace(env=Ranged()).run())

@@ -55,9 +55,9 @@ class DynaQ(Tabular, verified=True):
         bits = me.random.bits()
         s = me.visited[below(bits, me.visited_count)]
         a = me.taken[s, below(remix(bits), me.taken_count[s])]
-        outcome = me.outcomes[s, a]
+        r, outcome = me.rewards[s, a], me.outcomes[s, a]
         done = outcome == _DONE
-        me.back_up(s, a, me.rewards[s, a], where(done, s, outcome - _FIRST_STATE), done)
+        me.back_up(s, a, r, where(done, s, outcome - _FIRST_STATE), done)
 
 
 def append(row: Entries, count: Lanes, entry: Lanes, wanted: Lanes) -> None:

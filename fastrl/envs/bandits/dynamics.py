@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fastrl.envs.bandits.rewards import Rewards
-from fastrl.envs.dynamics import Dynamics
+from fastrl.envs.bandits.rewards import Gaussian, Rewards
+from fastrl.envs.dynamics import Dynamics, Noise
 from fastrl.envs.models import Arms
 from fastrl.envs.returned import reward_from
-from fastrl.lanes import Lanes, Value, below, clip
+from fastrl.lanes import Lanes, Value, below, clip, fma
 from fastrl.lanes.components import compiled
 from fastrl.lanes.draws import scramble
 from fastrl.lanes.frames import as_lanes
@@ -15,7 +15,7 @@ from fastrl.lanes.parts import Fixed, Part, part, row_size
 from fastrl.lanes.tables import TableView
 
 
-class KnownMeans(Dynamics[None], verified=True):
+class KnownMeans(Dynamics[Noise], verified=True):
     means, best = Table("actions"), Variable()
     gap = Variable()  # of the latest pull: the best mean less its arm's
     episode_ends = False  # type: ignore[assignment]
@@ -25,10 +25,10 @@ class KnownMeans(Dynamics[None], verified=True):
         return me.means[a]
 
 
-class DrawnRewards(KnownMeans, verified=True):
+class DrawnRewards(KnownMeans[Lanes | None], verified=True):
     """Rewards from a distribution, around means that may drift or change places."""
 
-    rewards = Input[Rewards]()
+    rewards, draws_ahead = Input[Rewards](), Input[bool]()
     prior = Input[str | None]()
     prior_offset, prior_scale, fixed_means = Input[Lanes](), Input[Lanes](), Input[Entries]()
     equal_sds, sd, sds = Input[bool](), Input[Lanes](), Input[Entries]()
@@ -54,7 +54,7 @@ class DrawnRewards(KnownMeans, verified=True):
         return me.fixed_means[a]
 
     @compiled
-    def observe(me) -> tuple[int, None]:
+    def observe(me) -> tuple[int, Lanes | None]:
         """The means move between steps, so what is measured at a checkpoint is what its step saw."""
         if me.drifts and me.t > 1:
             for a in range(me.actions):
@@ -67,13 +67,15 @@ class DrawnRewards(KnownMeans, verified=True):
             rotate(me.means, me.actions)
             if me.drifts:
                 rotate(me.home, me.actions)
+        if me.draws_ahead:  # which keeps the draw out of the wait between choosing an arm and learning from it
+            return 0, me.rewards.draw(as_lanes(me, 0, "real"), as_lanes(me, 1, "real"))
         return 0, None
 
     @compiled
-    def respond(me, s: Value, a: Lanes, noise: None) -> tuple[Lanes, int, bool]:
-        mean = me.means[a]
+    def respond(me, s: Value, a: Lanes, noise: Lanes | None) -> tuple[Lanes, int, bool]:
+        mean, sd = me.means[a], me.sd if me.equal_sds else me.sds[a]
         me.gap = me.best - mean
-        r = me.rewards.draw(mean, me.sd if me.equal_sds else me.sds[a])
+        r = me.rewards.draw(mean, sd) if noise is None else fma(sd, noise, mean)
         return reward_from(me.rewards.draw, r), 0, False
 
 
@@ -83,7 +85,7 @@ def rotate(row: Entries, size: int) -> None:
         row[a], moving = moving, row[a]
 
 
-class ResampledRewards(KnownMeans, verified=True):
+class ResampledRewards(KnownMeans[None], verified=True):
     """Rewards from a log. A trial's bootstrap resample is a keyed hash, so it need not be stored."""
 
     observations = Array[TableView[float]](per_lane=False)  # arm by arm
@@ -128,6 +130,7 @@ def drawn_rewards(arms: Arms) -> Part:
     distribution, sds = arms.distribution, [0.0] if arms.sds is None else arms.sds.tolist()
     inputs = arm_inputs(arms) | {
         "rewards": part(type(distribution), distribution.inputs()),
+        "draws_ahead": type(distribution) is Gaussian,
         "prior": arms.prior and arms.prior[0],
         "equal_sds": min(sds) == max(sds),
         "drifts": arms.drift > 0,

@@ -61,7 +61,7 @@ class BanditSimulator(SimulatedEnv, verified=True):
         def means(me) -> Row: ...
 
 
-class Pulls(KnownMeans, verified=True):
+class Pulls(KnownMeans[None], verified=True):
     simulator, has_means = Input[BanditSimulator](), Input[bool]()
 
     @compiled

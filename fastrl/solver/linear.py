@@ -46,16 +46,18 @@ class SmallMoves:
 
 def _inverted(matrices: Floats) -> Floats:
     """By Gauss-Jordan elimination."""
-    inverse = matrices.transpose(1, 2, 0).copy()  # NumPy's loops are quickest along the last axis
-    products = np.empty_like(inverse)
-    for k, row in enumerate(inverse):
-        column, pivot = inverse[:, k, None].copy(), row[k].copy()
-        if pivot.min(initial=1) <= 0:
-            raise ZeroDivisionError
-        inverse[:, k], row[k], column[k] = 0, 1, 0
-        row /= pivot
-        inverse -= np.multiply(column, row, out=products)
-    return inverse.transpose(2, 0, 1)
+    inverses = matrices.transpose(1, 2, 0).copy()  # NumPy's loops are quickest along the last axis,
+    inverse = inverses[..., 0] if len(matrices) == 1 else inverses  # unless that has one entry
+    products, pivots = np.empty_like(inverse), np.empty(inverse.shape[1:])
+    with np.errstate(all="ignore"):
+        for k, row in enumerate(inverse):
+            column, pivots[k] = inverse[:, k, None].copy(), row[k]
+            inverse[:, k], row[k], column[k] = 0, 1, 0
+            row /= pivots[k]
+            inverse -= np.multiply(column, row, out=products)
+    if (pivots <= 0).any():
+        raise ZeroDivisionError
+    return inverses.transpose(2, 0, 1)
 
 
 class SparseMoves:

@@ -54,13 +54,7 @@ def _cut(
     work = lanes * steps * program.step_cost
     count = max(min(threads * _TASKS_PER_THREAD, work // _LEAST_WORK), work / _MOST_WORK, lanes / _MOST_LANES, 1)
     count = count if count == 1 else math.ceil(count / threads) * threads
-    for some, run in _rectangles(
-        len(settings),
-        trials,
-        count,
-        width,
-        _MOST_CURVE_BYTES // curve_bytes(program, min(program.keep_curves, len(trials))),
-    ):
+    for some, run in _rectangles(program, len(settings), trials, count, width, _MOST_CURVE_BYTES):
         yield Task(program, width, settings[some], numbers[some], run)
 
 
@@ -77,20 +71,15 @@ def _cut_for_gpu(
         )
     lanes_each = min(max(_MOST_GPU_WORK // (steps * program.step_cost), _LEAST_GPU_LANES), _MOST_GPU_LANES)
     count = math.ceil(len(settings) * len(trials) / lanes_each)
-    for some, run in _rectangles(
-        len(settings),
-        trials,
-        count,
-        WARP,
-        _MOST_GPU_CURVE_BYTES // curve_bytes(program, min(program.keep_curves, len(trials))),
-    ):
+    for some, run in _rectangles(program, len(settings), trials, count, WARP, _MOST_GPU_CURVE_BYTES):
         yield GpuTask(program, WARP, settings[some], numbers[some], run, cpu_width)
 
 
 def _rectangles(
-    settings: int, trials: range, count: float, width: int, most_settings: int
+    program: Program, settings: int, trials: range, count: float, width: int, most_curve_bytes: int
 ) -> Iterator[tuple[slice, range]]:
     """About `count` pieces of like size, each some of the settings and a run of the trials."""
+    most_settings = most_curve_bytes // curve_bytes(program, min(program.keep_curves, len(trials)))
     size = math.ceil(settings * len(trials) / count / width) * width
     settings_each = max(1, min(math.ceil(size / len(trials)), most_settings))
     runs = math.ceil(len(trials) / size)

@@ -59,8 +59,8 @@ def _cut(
     program: Program, settings: np.ndarray, numbers: np.ndarray, trials: range, steps: int, threads: int, share: int
 ) -> Iterator[Task]:
     lanes = len(settings) * len(trials)
-    width = choose_width(program, math.ceil(lanes / share), steps)
-    work = lanes * steps * program.step_cost
+    width = choose_width(program, math.ceil(lanes / share), program.trial_cost(steps))
+    work = lanes * program.trial_cost(steps)
     # One task for each thread will do if it is short, and has enough vectors to come out even.
     is_brief = work < threads * _BRIEF_WORK and lanes >= threads * width * _EVEN_VECTORS
     rounds = 1 if is_brief else _TASKS_PER_THREAD
@@ -81,7 +81,7 @@ def _cut_hosted(
 ) -> Iterator[Task]:
     """Python's steps take all the time, so idle lanes cost nothing, and the tasks need only be even."""
     count = max(min(threads * _TASKS_PER_THREAD, seconds / _LEAST_SECONDS), seconds / _MOST_SECONDS)
-    count, width = math.ceil(count / threads) * threads if is_long else 1, choose_width(program, 1, 0)
+    count, width = math.ceil(count / threads) * threads if is_long else 1, choose_width(program, 1)
     for some, run in _rectangles(program, len(settings), trials, count, 1, _MOST_CURVE_BYTES):
         yield HostedTask(program, width, settings[some], numbers[some], run, is_long)
 
@@ -91,13 +91,13 @@ def _cut_for_gpu(
 ) -> Iterator[Task]:
     """Tasks that fill any GPU. One that does not fit in a GPU's memory is run there in parts."""
 
-    cpu_width = choose_width(program, 2 * CHECKED_TRIALS, 1)
+    cpu_width = choose_width(program, 2 * CHECKED_TRIALS)
     if (size := program.layout(1, WARP).arena_bytes()) > MOST_ARENA_BYTES:
         raise StudyError(
             f"one trial of {program.agent} on this env needs {size / WARP / 2**20:,.0f} MB; on a GPU the limit is "
             f'{MOST_ARENA_BYTES // WARP // 2**20} MB. Use device "cpu"'
         )
-    lanes_each = min(max(_MOST_GPU_WORK // (steps * program.step_cost), _LEAST_GPU_LANES), _MOST_GPU_LANES)
+    lanes_each = min(max(_MOST_GPU_WORK // program.trial_cost(steps), _LEAST_GPU_LANES), _MOST_GPU_LANES)
     count = math.ceil(len(settings) * len(trials) / lanes_each)
     for some, run in _rectangles(program, len(settings), trials, count, WARP, _MOST_GPU_CURVE_BYTES):
         yield GpuTask(program, WARP, settings[some], numbers[some], run, cpu_width)
@@ -121,7 +121,7 @@ def _rectangles(
             yield slice(first, first + settings_each), trials[start : start + trials_each]
 
 
-def choose_width(program: Program, lanes_per_thread: int, steps: int) -> int:
+def choose_width(program: Program, lanes_per_thread: int, trial_cost: int = 0) -> int:
     """A width that keeps the processor busy and the threads fed."""
     if forced := os.environ.get("FASTRL_WIDTH"):
         if forced not in map(str, WIDTHS):
@@ -130,7 +130,7 @@ def choose_width(program: Program, lanes_per_thread: int, steps: int) -> int:
     else:
         width = min(full_width(program.real), program.widest)
         # Each width is a kernel of its own, which a short run would not repay.
-        if steps * width * program.step_cost > _LEAST_WORK / 2:
+        if width * trial_cost > _LEAST_WORK / 2:
             width = min(width, 1 if lanes_per_thread <= 2 else 1 << (lanes_per_thread - 1).bit_length())
     while (size := program.layout(width).arena_bytes()) > _ROOMY_ARENA_BYTES and width > 1:
         width //= 2

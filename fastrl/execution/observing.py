@@ -105,7 +105,7 @@ def drawn_means(env: Env, seed: int, trial: int) -> Floats:
 def watch(design: Design, setting: Setting, trials: range, log_rows: int = 0) -> Watched:
     refuse_if_forked()
     program, settings, numbers = batch_of(design, setting.number, is_traced=True)
-    choose_width(program, 1, 1)  # refuses tables that are too large
+    choose_width(program, 1)  # refuses tables that are too large
     model = setting.problem.env.model
     shape = len(trials), model.states, model.actions
     arrays = {name: np.full(shape, 0.0 if name == "visits" else np.nan) for name in _TABLES}

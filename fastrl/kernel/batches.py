@@ -119,6 +119,7 @@ def _batch(design: Design, gathered: _Gathered) -> Batch:
         real=gathered.real,
         widest=min(widest, 16) if has_long_rows else widest,
         step_cost=agent.step_cost(problem.env.model),
+        measuring_cost=measuring.cost(problem),
         horizon=problem.horizon,
         max_steps=problem.max_steps,
         checkpoints=problem.checkpoints,

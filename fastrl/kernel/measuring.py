@@ -62,6 +62,11 @@ class Measuring:
             inputs |= {name: _part(metric, scope) for name, metric in self._by_problem.items()}
         return part(Trial, inputs)
 
+    def cost(self, problem: Problem) -> int:
+        """Of a trial's values, in plain steps."""
+        scope = self._scope(problem)
+        return int(sum(metric._cost(scope, len(problem.checkpoints)) for metric in self._by_problem.values()))
+
     def _scope(self, problem: Problem) -> Scope:
         measures = self._design.measures
         return Scope(problem.env, self._agent, self._span_ends, measures.criterion, measures.requested)

@@ -22,7 +22,8 @@ class Program:
     binding: Binding
     real: str
     widest: int
-    step_cost: int
+    step_cost: int  # in plain steps, as is the next
+    measuring_cost: int  # of a trial
     horizon: int
     max_steps: int
     checkpoints: Integers
@@ -40,6 +41,9 @@ class Program:
     def key(self) -> str:
         """Programs with the same key compile to the same code."""
         return fingerprint(self.root)
+
+    def trial_cost(self, steps: int) -> int:
+        return steps * self.step_cost + self.measuring_cost
 
     def layout(self, width: int, stride: int | None = None, taped: int = 0) -> Layout:
         if (key := (width, stride, taped)) not in self._layouts:

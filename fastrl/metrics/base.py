@@ -108,6 +108,10 @@ class Metric(Spec, Component, verified=True):
         """What `me` holds besides memory: the parameters, unless a subclass derives others from them."""
         return self.values()
 
+    def _cost(self, scope: Scope, checkpoints: int) -> float:
+        """Roughly how many plain steps its values cost in a whole trial. It only sizes the tasks."""
+        return 0
+
     def check_declarations(self) -> None:
         if getattr(self, "better", None) not in get_args(Better):
             raise StudyError(

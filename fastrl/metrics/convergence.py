@@ -12,18 +12,20 @@ from fastrl.lanes.across import in_mask, lane_mask, lowest_lane, pick
 from fastrl.lanes.components import compiled
 from fastrl.lanes.frames import as_lanes, one_lane
 from fastrl.lanes.memory import Input, Link, Variable
-from fastrl.lanes.parts import Part, Shared, part
+from fastrl.lanes.parts import Shared, part
 from fastrl.lanes.symbolic import out_of_line
 from fastrl.lanes.tables import first_row
 from fastrl.metrics.base import Column, Metric, Scope
-from fastrl.metrics.policy_loss.evaluation import LEAST_LOSS, PolicyLoss, policy_loss
+from fastrl.metrics.policy_loss.evaluation import Method, PolicyLoss, policy_loss
+from fastrl.metrics.policy_loss.iteration import LEAST_LOSS
 from fastrl.metrics.policy_loss.optimality import Optimality
 from fastrl.metrics.policy_loss.scheduled import ScheduledLoss, scheduled_loss
 from fastrl.metrics.q_error import LargestError, largest_error
-from fastrl.solver.mdp import Mdp
+from fastrl.solver.mdp import Mdp, Solution
 
 _TOGETHER_UP_TO = 5000  # states. On a larger MDP, lanes' policies go different ways.
 _ROUNDING = 1e-9
+_MULTIPLICATIONS_IN_A_STEP, _ENTRIES_IN_A_STEP = 32, 16  # that take as long as a plain step does
 _COLUMNS = [
     Column("q_error", "lower", "q_error"),
     Column("q_bias", "nearer zero", "q_bias"),
@@ -147,20 +149,18 @@ class StateConvergence(Convergence, verified=True):
             return columns
         return [_LOSS_AT_END if column.name == "policy_loss" else column for column in columns]
 
+    def _cost(self, scope: Scope, checkpoints: int) -> float:
+        multiplications = _method(scope).cost * (checkpoints if _needs_loss(scope) else 1)
+        entries = checkpoints * scope.model.states * scope.model.actions
+        return multiplications / _MULTIPLICATIONS_IN_A_STEP + entries / _ENTRIES_IN_A_STEP
+
     def inputs(self, scope: Scope) -> dict[str, object]:
-        model, criterion = scope.model, scope.criterion
-        mdp, solution = (
-            (model.stacked, model.stacked_solution) if isinstance(model, Stages) else (model, scope.env.solution)
-        )
-        assert isinstance(mdp, Mdp)
-        if mdp not in _policy_losses:
-            _policy_losses[mdp] = policy_loss(mdp, solution, model.states)
-        needs_loss = "policy_loss" in scope.requested or (criterion.metric == "policy_loss" and criterion.within > 0)
+        model, (mdp, solution), needs_loss = scope.model, _solved(scope), _needs_loss(scope)
         scheduled = scheduled_loss(mdp, solution) if needs_loss and mdp is model else None
         errors = largest_error(solution.reachable, model.states, scope.agent.learns_locally)
         return super().inputs(scope) | {
             "errors": errors,
-            "policy": _policy_losses[mdp],
+            "policy": _method(scope).part,
             "optimality": part(Optimality, {"states": mdp.states}),
             "is_scheduled": scheduled is not None,
             "scheduled": scheduled,
@@ -220,4 +220,23 @@ class StateConvergence(Convergence, verified=True):
 
 
 _LOSS_AT_END = _COLUMNS[2]._replace(in_curves=False)
-_policy_losses: WeakKeyDictionary[Mdp, Part] = WeakKeyDictionary()
+_methods: WeakKeyDictionary[Mdp, Method] = WeakKeyDictionary()
+
+
+def _solved(scope: Scope) -> tuple[Mdp, Solution]:
+    if isinstance(model := scope.model, Stages):
+        return model.stacked, model.stacked_solution
+    assert isinstance(model, Mdp)
+    return model, scope.env.solution
+
+
+def _method(scope: Scope) -> Method:
+    mdp, solution = _solved(scope)
+    if mdp not in _methods:
+        _methods[mdp] = policy_loss(mdp, solution, scope.model.states)
+    return _methods[mdp]
+
+
+def _needs_loss(scope: Scope) -> bool:
+    """At every checkpoint."""
+    return "policy_loss" in scope.requested or (scope.criterion.metric == "policy_loss" and scope.criterion.within > 0)

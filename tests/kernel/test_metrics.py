@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastrl import Study, envs, solve
+from fastrl.execution.cutting import cut_into_tasks
 from fastrl.kernel.batches import batch_of
 from fastrl.solver.mdp import Mdp
 from tests.reference.problems import COLUMNS, RAGGED
@@ -158,26 +159,40 @@ def field(rows, **keys):
 
 LARGE = {
     "by iteration": envs.Garnet(states=500, actions=4, branching=3, gamma=0.8),
-    "densely linked": envs.Garnet(states=150, actions=4, branching=2, gamma=0.9999),
+    "mixes quickly": envs.Garnet(states=150, actions=4, branching=2, gamma=0.9999),
+    "hardly mixes": envs.Garnet(states=150, actions=4, branching=1, gamma=0.99999),
     "holes and cliffs": field(["S" + "." * 12, *["..#..H..#..C."] * 10, "." * 12 + "G"], gamma=0.97),
     "undiscounted": field(["S" + "." * 19, *[".H" * 10, "." * 20] * 6, "." * 19 + "G"], gamma=1),
     "few states reached": field(["S" + "." * 24, *["." * 25] * 20, "." * 24 + "G"], slip=0, gamma=0.99),
     "separate rooms": field(["S.........#.........S", *["..........#.........."] * 9, "G.........#.........G"]),
 }
+METHODS = {"by iteration": ("iteration",)} | dict.fromkeys(
+    ("mixes quickly", "hardly mixes"), ("iteration", "elimination")
+)
 
 
-def is_solved_by_iteration(study):
-    return ("StateConvergence", "policy", "next_cost") in batch_of(study, 0).program.layout(1).entries
+def methods_of(study):
+    entries = batch_of(study, 0).program.layout(1).entries
+    scratch = {"iteration": "terms", "elimination": "matrix"}
+    return tuple(method for method, table in scratch.items() if ("StateConvergence", "policy", table) in entries)
 
 
 @pytest.mark.parametrize("name", LARGE)
 def test_policy_loss_agrees_with_a_dense_solve(name):
-    study, iterates = Study(env=LARGE[name], agent=Q_LEARNING, steps=2000, trials=TRIALS), name == "by iteration"
+    study = Study(env=LARGE[name], agent=Q_LEARNING, steps=2000, trials=TRIALS)
     (env,) = (problem.env for problem in study.problems)
-    assert is_solved_by_iteration(study) == iterates
+    assert methods_of(study) == METHODS.get(name, ("elimination",))
     expected = [exact_loss(env, q) for q in learned(study, TRIALS)]
     assert min(expected) > 0.01
     assert_allclose(study.run().trials["policy_loss"], expected, rtol=1e-9)
+
+
+def test_short_trials_are_shared_among_threads_if_their_scores_are_dear():
+    def count(states):
+        study = Study(env=envs.Garnet(states=states), agent=Q_LEARNING, steps=100, trials=256)
+        return len(list(cut_into_tasks(study, [0], range(256), threads=4)))
+
+    assert count(10) == 1 and count(3000) >= 4
 
 
 @pytest.mark.parametrize("actions", [33, 48, 50])
@@ -249,7 +264,7 @@ def test_a_loss_too_small_for_float64_is_still_a_loss(states):
     outcomes += [(pit, 0, pit, 1.0, -1.0), (pit, 1, pit, 1.0, 0.0)]
     env = envs.Table(rows=[dict(zip(COLUMNS, row, strict=False)) for row in outcomes], gamma=0.8)
     study = Study(env=env, agent={"kind": "q_learning", "q0": {pit: [1, 0]}}, steps=10, trials=2)
-    assert is_solved_by_iteration(study) == (states == 900)
+    assert methods_of(study) == ("iteration" if states == 900 else "elimination",)
     trials = study.run().trials
     assert trials["policy_loss"].is_between(0, 1e-290, closed="none").all()
     assert not trials["converged"].any()

@@ -25,13 +25,15 @@ class Fronts:
     members: Integers  # each front's boundary, and then its own states
     first_members: Integers  # [front], and one more
     front_of: Integers  # [state]
+    cost: float  # in multiplications, if a policy reaches every state
 
 
 @lru_cache(maxsize=16)
 def undissected(present: bytes) -> Fronts:
     """One front of all the states whose flags these are."""
     states = np.flatnonzero(np.frombuffer(present, np.bool_))
-    return Fronts(np.ones(1, int), states, np.array([0, len(states)]), np.zeros(len(present), int))
+    ends = np.array([0, len(states)])
+    return Fronts(np.ones(1, int), states, ends, np.zeros(len(present), int), len(states) ** 3 / 3)
 
 
 def dissect(present: Flags, sources: Integers, targets: Integers, budget: float) -> Fronts | None:
@@ -41,7 +43,7 @@ def dissect(present: Flags, sources: Integers, targets: Integers, budget: float)
     links = csr_array((np.ones(len(sources), bool), (sources, targets)), shape=(states, states))
     links, front_of = links + links.T, np.zeros(states, int)
     lineages, boundaries = [], []  # for each round: its fronts' ancestors; and their boundaries, as front × states + s
-    lineage, part_of, fronts = np.empty((1, 0), int), np.zeros(len(left), int), 0
+    lineage, part_of, fronts, cost = np.empty((1, 0), int), np.zeros(len(left), int), 0, 0.0
     while len(left):
         outward = links[left]
         inward = outward[:, left]
@@ -55,14 +57,14 @@ def dissect(present: Flags, sources: Integers, targets: Integers, budget: float)
         )
         cut = _cut(inward, part)
         own, kept = np.bincount(part[cut]).astype(float), np.bincount(boundary // states, minlength=count)
-        budget -= (own * (kept * (kept + own) + own**2 / 3)).sum()
-        if budget < 0:
+        cost += (own * (kept * (kept + own) + own**2 / 3)).sum()
+        if cost > budget:
             return None
         front_of[left[cut]] = fronts + part[cut]
         lineages.append(lineage)
         boundaries.append(boundary + fronts * states)
         left, part_of, fronts = left[~cut], part[~cut], fronts + count
-    return _depth_first(lineages, np.concatenate(boundaries), front_of, np.flatnonzero(present))
+    return _depth_first(lineages, np.concatenate(boundaries), front_of, np.flatnonzero(present), cost)
 
 
 def _cut(links: Any, part: Integers) -> Flags:
@@ -78,13 +80,14 @@ def _cut(links: Any, part: Integers) -> Flags:
     return ((sizes <= _SMALLEST_CUT) | (farthest < 2))[part] | ((level == middle) & (links @ (level > middle)))
 
 
-def _depth_first(lineages: list[Integers], boundaries: Integers, front_of: Integers, present: Integers) -> Fronts:
+def _depth_first(
+    lineages: list[Integers], boundaries: Integers, front_of: Integers, present: Integers, cost: float
+) -> Fronts:
     padded = np.vstack([np.pad(x, ((0, 0), (0, len(lineages) - x.shape[1])), constant_values=-1) for x in lineages])
     order = np.lexsort(padded.T[::-1])
     number = order.argsort()
     bounded, boundary = np.divmod(boundaries, len(front_of))
     fronts = number[np.append(bounded, front_of[present])]
     members = np.append(boundary, present)[fronts.argsort(kind="stable")]
-    return Fronts(
-        (padded[order] >= 0).sum(axis=1), members, np.append(0, np.bincount(fronts).cumsum()), number[front_of]
-    )
+    depths, first_members = (padded[order] >= 0).sum(axis=1), np.append(0, np.bincount(fronts).cumsum())
+    return Fronts(depths, members, first_members, number[front_of], cost)

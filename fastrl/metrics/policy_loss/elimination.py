@@ -39,7 +39,7 @@ class Elimination(PolicyTables, verified=True):
     link_from, next_link = Scratch("outcome_count", dtype="int32"), Scratch("outcome_count", dtype="int32")
 
     @compiled
-    def solve(me, count: int) -> float:
+    def eliminate(me, count: int) -> float:
         """The loss, once the policy's links are written down."""
         me.file_links(count)
         me.front_size[0], me.front_base[1], me.list_base[1] = FIRST_STATE, FIRST_STATE * pitch_of(FIRST_STATE), 0

@@ -4,26 +4,24 @@ The loss L = V* - V^π obeys L = g + γ P L, where g is π's mean gap in each st
 are at least 0, and neither method of solving it subtracts, so a small loss is as accurate as a large one.
 """
 
-import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from fastrl.agents.base import Agent
 from fastrl.agents.interface import greedy, preferences
-from fastrl.lanes.abandon import poll
 from fastrl.lanes.across import pick
 from fastrl.lanes.components import compiled
-from fastrl.lanes.memory import Input, Link, Scratch
+from fastrl.lanes.memory import Input, Link
 from fastrl.lanes.parts import Part, Shared, part
 from fastrl.metrics.policy_loss.dissection import WHOLE_UP_TO, Fronts, dissect, undissected
 from fastrl.metrics.policy_loss.elimination import Elimination, elimination_inputs
+from fastrl.metrics.policy_loss.iteration import Iteration, iteration_inputs, most_sweeps
 from fastrl.metrics.policy_loss.tables import PolicyTables
 from fastrl.solver.mdp import Mdp, Solution
 
-TOLERANCE = 1e-11
-LEAST_LOSS = 1e-300  # a smaller one could round to 0, and so pass for optimal
 _LINK_COST = 8  # a sweep's time for one link, in elimination's multiplications
+_TYPICAL_SWEEPS = 50  # under a policy that mixes quickly
 
 
 class PolicyLoss(PolicyTables, verified=True):
@@ -86,35 +84,32 @@ class PolicyLoss(PolicyTables, verified=True):
 
 
 class LossByElimination(Elimination, PolicyLoss, verified=True):
-    pass
+    @compiled
+    def solve(me, count: int) -> float:
+        return me.eliminate(count)
 
 
-class LossByIteration(PolicyLoss, verified=True):
-    has_ends, next_cost = Input[bool](), Scratch("states")
+class LossByIteration(Iteration, PolicyLoss, verified=True):
+    @compiled
+    def solve(me, count: int) -> float:
+        return me.iterate(count)
+
+
+class LossByEither(Iteration, Elimination, PolicyLoss, verified=True):
+    """Iteration is far cheaper under a policy that mixes quickly, as most do where the states are densely linked."""
 
     @compiled
     def solve(me, count: int) -> float:
-        """Sum the series g + γPg + ..., for γ < 1, until MacQueen's bounds on the rest of it meet."""
-        total, tail = 0.0, me.gamma / (1 - me.gamma)
-        while True:
-            poll()
-            low, high = 0.0 if me.has_ends else math.inf, 0.0
-            for i in range(count):
-                low, high = min(low, me.cost[i]), max(high, me.cost[i])
-            for i in range(me.start_count()):
-                total += me.start_odds[me.order[i]] * me.cost[i]
-            if not (high - low) * tail > TOLERANCE * total + LEAST_LOSS:
-                return total + low * tail
-            for i in range(count):
-                term = 0.0
-                for link in range(me.row_start[i], me.row_start[i + 1]):
-                    term += me.link_mass[link] * me.cost[me.link_to[link]]
-                me.next_cost[i] = term
-            for i in range(count):
-                me.cost[i] = me.next_cost[i]
+        loss = me.iterate(count)
+        return loss if loss >= 0 else me.eliminate(count)
 
 
-def policy_loss(mdp: Mdp, solution: Solution, states_per_stage: int) -> Part:
+class Method(NamedTuple):
+    part: Part
+    cost: float  # of a typical policy, in elimination's multiplications
+
+
+def policy_loss(mdp: Mdp, solution: Solution, states_per_stage: int) -> Method:
     starts = mdp.start.nonzero()[0]
     inputs = {
         "may_idle": Shared(mdp.gamma == 1 and _has_free_loops(mdp, solution)),
@@ -132,20 +127,22 @@ def policy_loss(mdp: Mdp, solution: Solution, states_per_stage: int) -> Part:
         "pair_count": solution.gap.size,
         "outcome_count": len(mdp.done),
     }
-    if fronts := _fronts(mdp, solution):
-        return part(LossByElimination, inputs | elimination_inputs(fronts))
-    return part(LossByIteration, inputs | {"has_ends": Shared(bool(mdp.done.any()))})
+    sweep = _LINK_COST * len(mdp.done) / mdp.actions
+    fronts, iterating = _fronts(mdp, solution, sweep * most_sweeps(mdp)), sweep * _TYPICAL_SWEEPS
+    if fronts is None:
+        return Method(part(LossByIteration, inputs | iteration_inputs(mdp)), iterating)
+    inputs |= elimination_inputs(fronts)
+    if len(fronts.members) <= WHOLE_UP_TO or mdp.gamma == 1 or fronts.cost < 2 * iterating:
+        return Method(part(LossByElimination, inputs), fronts.cost)
+    return Method(part(LossByEither, inputs | iteration_inputs(mdp, fronts.cost / sweep)), iterating)
 
 
-def _fronts(mdp: Mdp, solution: Solution) -> Fronts | None:
-    """None if iteration is cheaper."""
+def _fronts(mdp: Mdp, solution: Solution, budget: float) -> Fronts | None:
+    """None if elimination would cost more than the budget."""
     if np.count_nonzero(solution.reachable) <= WHOLE_UP_TO:
         return undissected(solution.reachable.tobytes())
     state = mdp.by_outcome(np.arange(mdp.states))
     moves = solution.reachable[state] & ~mdp.done
-    sweeps = math.log(TOLERANCE) / math.log(max(mdp.gamma, TOLERANCE)) if mdp.gamma < 1 else math.inf
-    sweeps += 2 * math.sqrt(mdp.states)  # on a map, the only loss may be that far from the start
-    budget = _LINK_COST * sweeps * len(state) / mdp.actions
     return dissect(solution.reachable, state[moves], mdp.next_state[moves], budget)
 
 

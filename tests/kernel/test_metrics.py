@@ -157,18 +157,31 @@ def field(rows, **keys):
     return envs.Gridworld(map="\n".join(rows), **keys)
 
 
+def linked_at_random(gamma, *more_outcomes):
+    """Every step costs, and one in 200 ends the episode."""
+    random = np.random.default_rng(0)
+    outcomes = [
+        (s, a, int(s2), 0.995 / 3 if k else 0.005, -random.random(), 0.0, k == 0)
+        for s, a in np.ndindex(300, 2)
+        for k, s2 in enumerate(random.integers(300, size=4))
+    ]
+    rows = [dict(zip(COLUMNS, row, strict=True)) for row in (*outcomes, *more_outcomes)]
+    return envs.Table(rows=rows, start=0, gamma=gamma)
+
+
 LARGE = {
     "by iteration": envs.Garnet(states=500, actions=4, branching=3, gamma=0.8),
     "mixes quickly": envs.Garnet(states=150, actions=4, branching=2, gamma=0.9999),
     "hardly mixes": envs.Garnet(states=150, actions=4, branching=1, gamma=0.99999),
+    "seldom ends": linked_at_random(0.999),
+    "seldom ends, undiscounted": linked_at_random(1),
     "holes and cliffs": field(["S" + "." * 12, *["..#..H..#..C."] * 10, "." * 12 + "G"], gamma=0.97),
     "undiscounted": field(["S" + "." * 19, *[".H" * 10, "." * 20] * 6, "." * 19 + "G"], gamma=1),
     "few states reached": field(["S" + "." * 24, *["." * 25] * 20, "." * 24 + "G"], slip=0, gamma=0.99),
     "separate rooms": field(["S.........#.........S", *["..........#.........."] * 9, "G.........#.........G"]),
 }
-METHODS = {"by iteration": ("iteration",)} | dict.fromkeys(
-    ("mixes quickly", "hardly mixes"), ("iteration", "elimination")
-)
+DENSE = ("mixes quickly", "hardly mixes", "seldom ends", "seldom ends, undiscounted")
+METHODS = {"by iteration": ("iteration",)} | dict.fromkeys(DENSE, ("iteration", "elimination"))
 
 
 def methods_of(study):
@@ -185,6 +198,15 @@ def test_policy_loss_agrees_with_a_dense_solve(name):
     expected = [exact_loss(env, q) for q in learned(study, TRIALS)]
     assert min(expected) > 0.01
     assert_allclose(study.run().trials["policy_loss"], expected, rtol=1e-9)
+
+
+def test_iteration_does_not_overlook_an_endless_loop_that_is_seldom_entered():
+    pit = 300
+    ways_in = [(0, 2, 1, 1.0, -1.0, 0.0, False), (0, 2, pit, 1e-200, 0.0, 0.0, False)]
+    env = linked_at_random(1, *ways_in, (pit, 0, pit, 1.0, -1.0, 0.0, False), (pit, 1, pit, 1.0, -1.0, 0.0, True))
+    study = Study(env=env, agent={"kind": "q_learning", "alpha": 0, "q0": {pit: [1, 0]}}, steps=1, trials=2)
+    assert methods_of(study) == ("iteration", "elimination")
+    assert study.run().trials["policy_loss"].to_list() == [np.inf] * 2
 
 
 def test_short_trials_are_shared_among_threads_if_their_scores_are_dear():

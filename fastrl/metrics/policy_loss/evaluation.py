@@ -111,8 +111,9 @@ class Method(NamedTuple):
 
 def policy_loss(mdp: Mdp, solution: Solution, states_per_stage: int) -> Method:
     starts = mdp.start.nonzero()[0]
+    may_idle = mdp.gamma == 1 and _has_free_loops(mdp, solution)
     inputs = {
-        "may_idle": Shared(mdp.gamma == 1 and _has_free_loops(mdp, solution)),
+        "may_idle": Shared(may_idle),
         "starts": starts,
         "first_starts": starts.searchsorted(np.arange(0, mdp.states + 1, states_per_stage)),
         "start_odds": mdp.start,
@@ -132,7 +133,7 @@ def policy_loss(mdp: Mdp, solution: Solution, states_per_stage: int) -> Method:
     if fronts is None:
         return Method(part(LossByIteration, inputs | iteration_inputs(mdp)), iterating)
     inputs |= elimination_inputs(fronts)
-    if len(fronts.members) <= WHOLE_UP_TO or mdp.gamma == 1 or fronts.cost < 2 * iterating:
+    if len(fronts.members) <= WHOLE_UP_TO or may_idle or fronts.cost < 2 * iterating:
         return Method(part(LossByElimination, inputs), fronts.cost)
     return Method(part(LossByEither, inputs | iteration_inputs(mdp, fronts.cost / sweep)), iterating)
 

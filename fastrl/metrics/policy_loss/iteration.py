@@ -36,13 +36,12 @@ class Iteration(PolicyTables, verified=True):
         while doubt <= allowed:
             poll()
             sweeps, allowed = sweeps + 1, allowed * me.pace
-            last, term = me.terms[~sweeps & 1], me.terms[sweeps & 1]
-            at_start, low, high = me.sweep(count, last, term)
+            at_start, low, high = me.sweep(count, me.terms[~sweeps & 1], me.terms[sweeps & 1])
             least, most = 0.0, math.inf  # of the rest
             if me.gamma < 1:
                 least, most = 0.0 if me.has_ends else low * later(me.gamma), high * later(me.gamma)
             if me.has_ends and sweeps % _RATIOS_EVERY == 0:
-                low, high = ratios(count, last, term)
+                low, high = ratios(count, me.terms[~sweeps & 1], me.terms[sweeps & 1])
                 if high <= _MOST_RATIO:
                     least, most = at_start * later(low), min(most, at_start * later(high))
             total += at_start

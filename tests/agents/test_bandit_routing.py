@@ -151,6 +151,14 @@ def test_segments_are_the_states_of_the_solution():
     assert solved.optimal.argmax(axis=1).tolist() == [1, 0]
 
 
+def test_many_segments_are_each_drawn_by_their_share():
+    steps, shares = 100_000, np.random.default_rng(0).dirichlet(np.ones(37))
+    env = envs.SegmentedBandit(means=[[0, 1]] * len(shares), shares=shares.tolist(), pooled=True)
+    drawn = Study(env=env, agent={"kind": "random"}, steps=steps, trials=1).trace(0, 0)["state"]
+    errors = (np.bincount(drawn, minlength=len(shares)) - steps * shares) / np.sqrt(steps * shares * (1 - shares))
+    assert abs(errors).max() < 4
+
+
 def test_the_worst_trial_pulls_the_worst_arm_of_each_segment():
     result = Study.from_dict(study_of("sliding_window_ucb") | {"trials": 100}).run()
     assert result.reaches.at_end("regret", np.array([0])).most == pytest.approx(160 * (0.7 * 0.7 + 0.3 * 1.3))

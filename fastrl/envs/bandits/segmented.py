@@ -16,11 +16,14 @@ from fastrl.envs.limits import MAX_ARMS, at_most
 from fastrl.envs.mdps.outcomes import SUM_TOLERANCE
 from fastrl.envs.models import Arms
 from fastrl.errors import StudyError
-from fastrl.lanes import Lanes, Value, maximum
+from fastrl.lanes import Lanes, Value, maximum, where
 from fastrl.lanes.components import compiled
-from fastrl.lanes.memory import Entries, Input, Link, Table
+from fastrl.lanes.frames import as_lanes
+from fastrl.lanes.memory import Entries, Input, Link, Table, Variable
 from fastrl.lanes.parts import Part, part, row_size
 from fastrl.schema import Bounds, Nested
+
+_SCANNED_UP_TO = 32  # segments. Among more, bisection finds a step's sooner.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -101,14 +104,17 @@ class Segments(BanditDynamics[Lanes | None], verified=True):
     has_segments = True
 
     cells, shares = Input[KnownMeans[Lanes | None]](), Input[Entries]()
-    bests = Table("states")
+    bests, running_shares, total_share = Table("states"), Table("states"), Variable()
+    bisects = Input[bool]()
     # A reward distribution looks for these in the env.
     equal_sds, df = Link[bool]("env", "cells", "equal_sds"), Link[Lanes]("env", "cells", "df")
 
     @compiled
     def start(me) -> None:
         me.cells.start()
+        me.total_share = me.shares.sum()
         for s in range(me.states):
+            me.running_shares[s] = me.shares[s] + me.running_shares[max(s - 1, 0)]
             best = me.true_value(s, 0)
             for a in range(1, me.actions):
                 best = maximum(me.true_value(s, a), best)
@@ -116,7 +122,18 @@ class Segments(BanditDynamics[Lanes | None], verified=True):
 
     @compiled
     def observe(me) -> tuple[Lanes, Lanes | None]:
-        return me.shares.sample(me.random.uniform()), me.cells.observe()[1]
+        level = me.random.uniform() * me.total_share
+        s = me.bisect(level) if me.bisects else (me.running_shares <= level).sum()
+        return where(level < me.running_shares[me.states - 1], s, 0), me.cells.observe()[1]
+
+    @compiled
+    def bisect(me, level: Lanes) -> Lanes:
+        """The first segment whose running share exceeds the level."""
+        s, span = as_lanes(me, 0, "int32"), me.states
+        while span > 1:
+            half = span >> 1
+            s, span = where(me.running_shares[s + half - 1] <= level, s + half, s), span - half
+        return s
 
     @compiled
     def respond(me, s: Value, a: Lanes, noise: Lanes | None) -> tuple[Lanes, Value, bool]:
@@ -134,4 +151,4 @@ class Segments(BanditDynamics[Lanes | None], verified=True):
 
 def in_segments(arms: SegmentedArms, cells: Part) -> Part:
     sizes = {"states": row_size(arms.states), "actions": row_size(arms.actions)}
-    return part(Segments, sizes | {"shares": arms.shares, "cells": cells})
+    return part(Segments, sizes | {"shares": arms.shares, "cells": cells, "bisects": arms.states > _SCANNED_UP_TO})

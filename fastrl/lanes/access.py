@@ -110,10 +110,16 @@ class Pointer(Symbolic):
 def on_stack(x: Lanes) -> Pointer:
     """A copy in memory that lasts until the calling primitive returns. Conditions become whole numbers."""
     x = convert(x, "int32") if x.dtype == "bool" else x
-    with builder().goto_entry_block():
-        room = builder().alloca(x.value.type)
-    (pointer := Pointer(builder().bitcast(room, POINTER), x.dtype, "stack")).store(x, may_be_blend=False)
+    (pointer := room_for(x.dtype, x.vector)).store(x, may_be_blend=False)
     return pointer
+
+
+def room_for(dtype: str, vector: Vector | None) -> Pointer:
+    """On the stack."""
+    with builder().goto_entry_block():
+        room = builder().alloca(llvm_type(dtype, vector))
+    room.type = POINTER
+    return Pointer(room, dtype, "stack")
 
 
 def _join(pieces: list[ir.Value]) -> ir.Value:

@@ -13,6 +13,7 @@ from fastrl.lanes.draws import require_bits
 from fastrl.lanes.effects import checking
 from fastrl.lanes.faults import STRAY_INDEX
 from fastrl.lanes.layout import Field, Layout, Path, pitch
+from fastrl.lanes.long_rows import LongRows
 from fastrl.lanes.maths import clip, minimum
 from fastrl.lanes.rows import Mapped, Row, leading_indices, select
 from fastrl.lanes.symbolic import KernelError, Symbolic, fence, primitive
@@ -75,11 +76,16 @@ class TableView[Entry](Row):
     def at(self, k: Any) -> Lanes:
         return self[k]
 
+    def max(self) -> Lanes:
+        return rows.max() if (rows := self._long_rows()) else super().max()
+
     def argmax(self, bits: Lanes | None = None) -> Lanes:
-        if bits is None or not self._tournament or self.rank != 1:
+        if bits is None or self.rank != 1:
             return super().argmax(bits)
         require_bits(bits)
-        return self._tournament.argmax(self, bits)
+        if tournament := self._tournament:
+            return tournament.argmax(self, bits)
+        return rows.argmax(bits) if (rows := self._long_rows()) else super().argmax(bits)
 
     def held(self) -> Row:
         return self if self._interleaved else super().held()
@@ -149,6 +155,13 @@ class TableView[Entry](Row):
         value = view._storable(value)
         value = convert(where(value, -1, 0) if self.field.dtype == "bool" else value, pointer.dtype, view._vector)
         pointer.store(value) if offsets is None else pointer.scatter(offsets, value)
+
+    def _long_rows(self) -> LongRows | None:
+        holds_reals = "float" in self.cursor.layout.dtype(self.field)
+        if isinstance(self.size, int) or not (self.field.lane_by_lane and holds_reals):
+            return None
+        pointer, offsets = self._narrowed(0)._locate()
+        return LongRows(pointer, lift(0) if offsets is None else offsets, lift(self.choices))
 
     def _blend_in(self, index: Lanes, value: Lanes) -> None:
         """Rewrite every entry, changed only in the lanes whose index it is."""

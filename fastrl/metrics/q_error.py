@@ -14,7 +14,7 @@ import numpy as np
 from fastrl.agents.base import Agent
 from fastrl.agents.interface import estimates
 from fastrl.arrays import Flags
-from fastrl.lanes import Lanes, Row, Value, isfinite, maximum
+from fastrl.lanes import Lanes, Row, Value, isfinite, maximum, where
 from fastrl.lanes.across import across, fold
 from fastrl.lanes.components import Component, compiled
 from fastrl.lanes.memory import Array, Input, Link, Rows, Table
@@ -22,6 +22,7 @@ from fastrl.lanes.packed import packed
 from fastrl.lanes.parts import Part, part
 from fastrl.lanes.symbolic import primitive
 from fastrl.lanes.tables import TableView
+from fastrl.lanes.values import lift
 
 _PATCH_BITS = 3
 _PATCHES_ABOVE = 5000  # states
@@ -83,23 +84,27 @@ def largest_error(is_reachable: Flags, states_per_stage: int, learns_locally: bo
 
 @primitive
 def compare_rows(q: Row, q_star: Row) -> tuple[Lanes, Lanes]:
-    """The largest error and the sum of q. Where every state has the same actions, each is left in four parts."""
-    if q_star.length is not None or not q.could_have(q_star.size):
+    """The largest error and the sum of q. Unless the row is short and ragged, each is left in four parts."""
+    is_short, length = isinstance(q.size, int), q_star.length
+    if (is_short and length is not None) or not q.could_have(q_star.size):
         return abs(q - q_star).max(), q.sum()
 
-    def compare(entries: Sequence[Lanes], true_entries: Sequence[Lanes]) -> tuple[Lanes, Lanes]:
-        ours, theirs = packed(entries, 4), packed(true_entries, 4)
+    def compare(ours: Sequence[Lanes], theirs: Sequence[Lanes]) -> tuple[Lanes, Lanes]:
         return maximum(*(abs(x - y) for x, y in zip(ours, theirs, strict=True))), reduce(operator.add, ours)
 
-    if isinstance(q.size, int):
-        return compare(q.unrolled(), q_star.unrolled())
+    if is_short:
+        return compare(packed(q.unrolled(), 4), packed(q_star.unrolled(), 4))
 
     def compare_run(start: Value) -> tuple[Lanes, Lanes]:
-        return compare(q.run(start, _RUN), q_star.run(start, _RUN))
+        runs = [packed(row.run(start, _RUN), 4) for row in (q, q_star)]
+        if length is not None:
+            places = packed([lift(k) for k in range(_RUN)], 4)
+            runs = [[where(k < length - start, x, 0) for k, x in zip(places, run, strict=True)] for run in runs]
+        return compare(*runs)
 
     def add_run(found: tuple[Lanes, Lanes], number: Value) -> tuple[Lanes, Lanes]:
         error, total = compare_run(number * _RUN)
         return maximum(error, found[0]), found[1] + total
 
-    # A row whose size is not fixed is long. Its last run may overlap another, as only the sum's being finite matters.
-    return fold(0, (q.size - 1) // _RUN, add_run, compare_run(q.size - _RUN))
+    # The last run may overlap another, as only the sum's being finite matters.
+    return fold(0, (q_star.choices - 1) // _RUN, add_run, compare_run(maximum(q_star.choices - _RUN, 0)))

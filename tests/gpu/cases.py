@@ -47,7 +47,7 @@ _SPECIAL = {
     "q_learning": (envs.FrozenLake(size=4), {"alpha": [0.1, 0.5]}, {"record": ["policy_loss", "policy_changes"]}),
     "double_q": (RAGGED, {}, {"steps": None, "episodes": 30}),
     "sarsa": (RAGGED, {}, {"steps": None, "episodes": 30, "max_steps": 100}),
-    "expected_sarsa": (envs.Garnet(states=150, actions=3, branching=4, gamma=0.3), {}, {}),
+    "expected_sarsa": (envs.Garnet(states=150, actions=35, branching=4, gamma=0.3), {}, {}),
     "own env": (Walk(limit=[7, 9]), {}, {"record": [Switches, "env.episodes"], "keep_curves": 40}),
     "several problems": (envs.Garnet(states=5, instance=[0, 1], gamma=[0.5, 0.9]), {}, {}),
 }

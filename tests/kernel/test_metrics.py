@@ -217,9 +217,10 @@ def test_short_trials_are_shared_among_threads_if_their_scores_are_dear():
     assert count(10) == 1 and count(3000) >= 4
 
 
-@pytest.mark.parametrize("actions", [33, 48, 50])
-def test_long_rows_give_the_true_q_error_and_the_same_trials_in_one_lane(actions, monkeypatch):
-    env = {"kind": "garnet", "states": 3, "actions": actions, "branching": 2}
+@pytest.mark.parametrize(
+    "env", [*(envs.Garnet(states=3, actions=n, branching=2) for n in (33, 48, 50)), envs.Gambler(goal=70)]
+)
+def test_long_rows_give_the_true_q_error_and_the_same_trials_in_one_lane(env, monkeypatch):
     study = Study(env=env, agent=Q_LEARNING, steps=2000, trials=40, checkpoints=1)
     trials, errors = study.run().trials, study.inspect(0, range(40))
     worst = errors.group_by("trial", maintain_order=True).agg((pl.col("q") - pl.col("q_star")).abs().max())

@@ -67,6 +67,8 @@ def assert_uniform_among(picks, candidates):
         ("flat", 40, 8, "float32"),
         ("rows", 4, 16, "float64"),
         ("rows", 7, 2, "float32"),
+        ("rows", 48, 16, "float32"),
+        ("rows", 35, 1, "float64"),
         ("ragged", 3, 1, "float64"),
         ("ragged", 9, 8, "float32"),
         ("ragged", 40, 4, "float64"),
@@ -113,6 +115,25 @@ def test_rows_agree_with_numpy(layout, actions, width, real):
     assert_uniform_among(ours["argmax"], row == expected["max"][:, None])
     assert_uniform_among(ours["chosen"], row > 0)
     assert_uniform_among(ours["sampled"], np.nan_to_num(np.abs(row)))
+
+
+def of_a_long_row(me):
+    me.q[1] = me.flat = me.given[me.number]
+    me.max, me.argmax, me.chosen = me.q[1].max(), me.q[1].argmax(me.bits), me.flat.argmax(me.bits)
+
+
+def test_a_long_row_breaks_ties_as_a_flat_one_does_and_treats_nan_alike_at_every_width():
+    rng = np.random.default_rng(0)
+    given = rng.choice([-np.inf, 0, 1, np.nan], (LANES, 43), p=[0.5, 0.43, 0.05, 0.02])
+    given[0], given[1] = -np.inf, np.nan
+    tables = {"n": shared(43), "given": shared(given, 0, "n"), "q": Field((2, "n")), "flat": Field(("n",))}
+    bits = rng.integers(2**32, size=LANES)
+    one, many = (Kernel(of_a_long_row, COLUMNS, w, **tables)(number=np.arange(LANES), bits=bits) for w in (1, 8))
+    has_no_nan = ~np.isnan(given).any(1)
+    assert_array_equal(many["argmax"][has_no_nan], many["chosen"][has_no_nan])
+    assert many["argmax"].min() >= 0 and many["argmax"].max() < 43
+    for name in ("max", "argmax"):
+        assert_array_equal(one[name], many[name], name)
 
 
 def whole_tables(me):

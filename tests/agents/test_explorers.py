@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 import pytest
+from polars.testing import assert_frame_equal
 
 from fastrl import Study, StudyError, agents, envs, solve
 from fastrl.agents.scale import episode_bound, scale_of
@@ -51,6 +52,20 @@ def test_an_env_that_gives_no_scale_is_refused(kind):
 def test_a_model_that_would_not_fit_is_refused_with_its_size(cls):
     with pytest.raises(StudyError, match=r"20,000 states and 4 actions would take 24\.6 GB"):
         Study(env=Unscaled(), agent=cls(reward_range=[0, 1]), steps=10, trials=1)
+
+
+@pytest.mark.parametrize(
+    ("agent", "env"), [(agents.RMax(m=3), envs.AccessControl()), (agents.PSRL(), envs.Garnet(states=11, limit=100))]
+)
+def test_skipping_the_sweeps_of_a_steady_rise_changes_only_last_digits(agent, env, monkeypatch):
+    def trials():
+        return Study(env=env, agent=agent, steps=600, trials=8).run().trials
+
+    skipping = trials()
+    monkeypatch.setattr(type(agent), "_can_be_steady", False)
+    sweeping = trials()
+    assert skipping["regret"].equals(sweeping["regret"]) and not skipping["q_error"].equals(sweeping["q_error"])
+    assert_frame_equal(skipping, sweeping, rel_tol=1e-9, abs_tol=0)
 
 
 def test_psrl_finds_a_treasure_that_chance_would_take_a_million_episodes_to():

@@ -73,6 +73,7 @@ class UCBVI(Empirical, verified=True):
 
     kind = "ucbvi"
     _own_terms = 4
+    _can_be_steady = False  # its bonus changes as its values draw away from V_max
 
     c: NonNegative = 0.3
 

@@ -7,8 +7,9 @@ Elsewhere the sweeps go on until the values settle.
 import math
 from typing import TYPE_CHECKING, ClassVar
 
-from fastrl.agents.planners.experience import FIRST_STATE, Experienced, block_count, most_diagonals
-from fastrl.agents.scale import episode_bound, reach
+from fastrl.agents.planners.experience import FIRST_STATE, block_count, most_diagonals
+from fastrl.agents.planners.steady import SETTLED, Steady
+from fastrl.agents.scale import episode_bound, reach, table_of
 from fastrl.envs.models import WithStates
 from fastrl.errors import StudyError
 from fastrl.lanes import Lanes, Row, Value, anyof, clip, fma, integer, maximum, where
@@ -23,28 +24,28 @@ from fastrl.lanes.symbolic import out_of_line
 
 MOST_MODEL_BYTES = 2**30  # of one trial
 _CELL_BYTES, _SLOT_BYTES = 1200, 132  # at most, for a cell and for each of its diagonals
-_SETTLED = 1e-6  # the largest change in a sweep, over the largest value
+_LOOK_EVERY = 32  # sweeps, for a steady rise
 _TIED = 1e-12  # values that differ by less, relatively, differ by rounding
 
 
-class Planner(Experienced, verified=True):
+class Planner(Steady, verified=True):
     per_lane: ClassVar[tuple[str, ...]] = ("gamma",)
 
     _own_terms: ClassVar[int]
+    _can_be_steady: ClassVar[bool] = True
 
     has_horizon, sweeps, stages = Input[bool](), Input[int](), Input[int]()
+    _may_skip = Input[bool]()
     going, ending = Input[Lanes](), Input[Lanes]()
     next_stop = Link[Lanes]("next_stop")
 
     # The model to plan in. Each cell has `_own_terms` rows of the subclass's, then the diagonals' weights.
     # Each plan builds it anew, so trials share one, which stays in the cache.
     terms = Scratch("cells", "terms_each", PIECE)
-    planned = Table(1, "pairs")  # Q from the latest sweep
     # With 1, 2, ... steps to go, or with no horizon just from the latest sweep: a bit for each greedy entry of a cell.
     greedy = Table("stages", "cells", dtype=int)
     planned_stages = Variable(int)
     v = Table(2, "places")  # the previous sweep's and this one's, in turn
-    barred = Table("cells", PIECE)  # -inf for what is not a state and one of its actions
     each_action = Table("actions", dtype=bool)  # only for its indices
     age = Variable(int)  # of the episode; or with no horizon, of the plan
 
@@ -65,7 +66,9 @@ class Planner(Experienced, verified=True):
                 f"{size / 2**30:,.1f} GB of memory for each trial; the limit is {MOST_MODEL_BYTES // 2**30} GB. "
                 "Use fewer states, or an agent with no model, such as ucb_q"
             )
+        never_ends = (mdp := table_of(model)) is not None and not mdp.done.any()
         return inputs | {
+            "_may_skip": self._can_be_steady and never_ends and not 0 < horizon <= _LOOK_EVERY,
             "has_horizon": bool(horizon),
             "sweeps": horizon or reach(model),
             "stages": horizon or 1,
@@ -162,7 +165,12 @@ def iterate_values(me: Planner) -> None:
         most_value = maximum(me.ending, me.going + me.gamma * most_value)
         stage = number if me.has_horizon else 0
         me.planned_stages = stage + 1
+        looks = me._may_skip and (number + 1) % _LOOK_EVERY == 0
+        if looks:
+            me.keep_values()
         if not sweep(me, me.v[number & 1], me.v[~number & 1], me.greedy[stage], most_value):
+            break
+        if looks and me.skip_if_steady(me.sweeps - 1 - number):
             break
 
 
@@ -178,7 +186,7 @@ def sweep(me: Planner, v: Entries, new_v: Entries, greedy: Entries, most_value: 
         set_piece(new_v, place, best)  # first, since the next sweep waits for it
         accumulate(mark_greedy, tied, me.actions, me, first, greedy)
         change, size = maximum(abs(best - get_piece(v, place)), change), maximum(abs(best), size)
-    return anyof(change > _SETTLED * across(maximum, size))
+    return anyof(change > SETTLED * across(maximum, size))
 
 
 def back_up(best: Value, a: int, me: Planner, first: int, v: Entries, most_value: Value) -> Lanes:

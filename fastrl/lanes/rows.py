@@ -158,7 +158,8 @@ class Row(Arithmetic["Value | Row", "Row"]):
         def break_ties() -> Lanes:
             winners = row >= best  # not ==, or LLVM would save the tests above for this rare case
             count = total >> _COUNT_SHIFT if isinstance(self.size, int) else winners.sum()
-            return winners._passing(opaque(below(bits, count, self.size)))
+            # Beside a NaN the two tests can differ, and a lane must not depend on whether another has a tie.
+            return where(alone, index, winners._passing(opaque(below(bits, count, self.size))))
 
         return branch(anyof(~alone), break_ties, lambda: index)
 

@@ -122,9 +122,10 @@ def of_a_long_row(me):
     me.max, me.argmax, me.chosen = me.q[1].max(), me.q[1].argmax(me.bits), me.flat.argmax(me.bits)
 
 
-def test_a_long_row_breaks_ties_as_a_flat_one_does_and_treats_nan_alike_at_every_width():
+def test_a_long_row_breaks_ties_as_a_flat_one_does_and_each_treats_nan_alike_at_every_width():
     rng = np.random.default_rng(0)
     given = rng.choice([-np.inf, 0, 1, np.nan], (LANES, 43), p=[0.5, 0.43, 0.05, 0.02])
+    given[::2] += rng.random((LANES // 2, 43))
     given[0], given[1] = -np.inf, np.nan
     tables = {"n": shared(43), "given": shared(given, 0, "n"), "q": Field((2, "n")), "flat": Field(("n",))}
     bits = rng.integers(2**32, size=LANES)
@@ -132,7 +133,7 @@ def test_a_long_row_breaks_ties_as_a_flat_one_does_and_treats_nan_alike_at_every
     has_no_nan = ~np.isnan(given).any(1)
     assert_array_equal(many["argmax"][has_no_nan], many["chosen"][has_no_nan])
     assert many["argmax"].min() >= 0 and many["argmax"].max() < 43
-    for name in ("max", "argmax"):
+    for name in ("max", "argmax", "chosen"):
         assert_array_equal(one[name], many[name], name)
 
 

@@ -107,9 +107,10 @@ def test_labels_are_drawn_as_typed(label):
     ],
 )
 def test_a_plot_that_cannot_be_drawn_says_why_and_leaves_no_figure(sweep, call, message):
+    left_by_other_tests = pyplot.get_fignums()
     with pytest.raises(StudyError, match=message):
         call(sweep.plot)
-    assert not pyplot.get_fignums()
+    assert pyplot.get_fignums() == left_by_other_tests
 
 
 def test_the_grid_shows_learned_values_and_the_way_to_the_goal():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 from polars.testing import assert_frame_equal
 
 from fastrl import Study, agents, envs
@@ -38,7 +39,10 @@ _SPECIAL = {
     "ucb": (envs.Bandit(arms=40), {}, {}),
     "gradient": (envs.Bandit(means=[3, 30], rewards="poisson"), {}, {"record": ["policy_changes"]}),
     "random": (envs.Bandit(arms=3, rewards="student_t"), {}, {}),
-    "lin_ucb": (envs.LinearBandit(arms=3, features=2, batch=3, delay=2), {}, {"steps": 30}),
+    **dict.fromkeys(
+        ("lin_ucb", "lin_thompson", "lin_epsilon_greedy"),
+        (envs.LinearBandit(arms=3, features=2, batch=3, delay=2), {}, {"steps": 30}),
+    ),
     "successive_rejects": (
         envs.SegmentedBandit(means=[[0, 1, 2], [2, 1, 0]], delay={"exponential": 2}),
         {},
@@ -50,14 +54,17 @@ _SPECIAL = {
     "expected_sarsa": (envs.Garnet(states=150, actions=35, branching=4, gamma=0.3), {}, {}),
     "own env": (Walk(limit=[7, 9]), {}, {"record": [Switches, "env.episodes"], "keep_curves": 40}),
     "several problems": (envs.Garnet(states=5, instance=[0, 1], gamma=[0.5, 0.9]), {}, {}),
+    "either method": (envs.Garnet(states=150, branching=2, gamma=0.9999), {}, {}),
+    "long ragged rows": (envs.Gambler(goal=70), {}, {}),
+    "steady rise": (envs.Garnet(states=11), {"m": 2}, {}),
+    "many segments": (envs.SegmentedBandit(means=[[0, 1], [1, 0]] * 20), {}, {}),
 }
-KINDS = agents.KINDS | {"own": WinStay, "own env": agents.QLearning, "several problems": agents.QLearning}
-# To keep the suite short. They use nothing that the others do not.
-KINDS = {
-    kind: cls
-    for kind, cls in KINDS.items()
-    if kind not in ("lin_thompson", "lin_epsilon_greedy", "uniform_rotation", "top_two_thompson")
-}
+KINDS = agents.KINDS | dict.fromkeys(_SPECIAL.keys() - agents.KINDS.keys(), agents.QLearning)
+KINDS |= {"own": WinStay, "steady rise": agents.RMax, "many segments": agents.UCB}
+# Each of these adds little to what some other case compiles.
+_LONG = {"lin_thompson", "lin_epsilon_greedy", "uniform_rotation", "top_two_thompson", "many segments", "steady rise"}
+_LONG |= {"sarsa_lambda", "dyna_q", "differential_q", "ucb_q", "r_max", "either method", "long ragged rows"}
+MARKED_KINDS = [pytest.param(kind, marks=[pytest.mark.long] * (kind in _LONG)) for kind in sorted(KINDS)]
 
 
 def study(kind, **keys):

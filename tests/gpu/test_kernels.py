@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fastrl import agents
-from tests.gpu.cases import KINDS, assert_same, study
+from tests.gpu.cases import MARKED_KINDS, assert_same, study
 from tests.gpu.interpreter import Kernel
 
 
@@ -19,12 +19,12 @@ def assemble(code, folder):
     except metadata.PackageNotFoundError:
         pytest.skip("NVIDIA's ptxas is not installed")
     (folder / "kernel.ptx").write_bytes(code)
-    done = subprocess.run([ptxas, "-v", "-arch=sm_90", "kernel.ptx"], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([ptxas, "-v", "-O0", "-arch=sm_90", "kernel.ptx"], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stderr
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", MARKED_KINDS)
 def test_agent(kind, gpu, tmp_path):
     design = study(kind)
     assert_same(design.run(device="cuda"), design.run())

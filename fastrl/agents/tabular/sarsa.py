@@ -2,7 +2,7 @@
 
 from fastrl.agents.policies import softmax_weights
 from fastrl.agents.tabular.base import Tabular
-from fastrl.lanes import Lanes, anyof, where
+from fastrl.lanes import Lanes, Row, anyof, where
 from fastrl.lanes.components import compiled
 from fastrl.lanes.memory import Variable
 
@@ -21,12 +21,12 @@ class Committing(Tabular, verified=True):
         return me.next_action
 
     @compiled
-    def commit(me, s2: Lanes) -> tuple[Lanes, Lanes]:
-        """Draw the next action. Returns its value, and the best one's."""
+    def commit(me, s2: Lanes) -> tuple[Lanes, Row]:
+        """Draw the next action. Returns its value, and those of all."""
         q = me.estimates(s2).held()
         a2 = me.choose(q, me.exploration().peek(s2), me.random.bits())
         me.next_action, me.committed = a2, ~me.episode_ends
-        return q[a2], q.max()
+        return q[a2], q
 
 
 class Sarsa(Committing, verified=True):
@@ -61,9 +61,10 @@ class ExpectedSarsa(Tabular, verified=True):
     def expected_value(me, s2: Lanes) -> Lanes:
         """Taken as the best value less a shortfall, so that a row of equal values gives that very value."""
         q = me.q[s2].held()
-        shortfall = q.max() - q
+        best = q.max()
+        shortfall = best - q
         exploration = me.exploration().peek(s2)
         if me.temperature is None:
-            return q.max() - exploration * shortfall.mean()
+            return best - exploration * shortfall.mean()
         weights = softmax_weights(q, exploration)
-        return q.max() - (weights * shortfall).sum() / weights.sum()
+        return best - (weights * shortfall).sum() / weights.sum()

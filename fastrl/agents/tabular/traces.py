@@ -132,5 +132,6 @@ class QLambda(Traces, verified=True):
 
     @compiled
     def learn(me, s: Lanes, a: Lanes, r: Lanes, s2: Lanes, done: Lanes) -> Lanes:
-        chosen, best = me.commit(s2)
+        chosen, q = me.commit(s2)
+        best = q.max()
         return me.update_all(s, a, me.target(r, done, best), me.episode_ends | (chosen < best))

@@ -86,6 +86,12 @@ def bandit_rows(arms: int, trials: int) -> Iterator[Row]:
         yield row(name, env, greedy, "testbed", True)
 
 
+def segment_row(segments: int, arms: int, trials: int) -> Row:
+    env = {"kind": "segmented_bandit", "means": np.random.default_rng(0).random((segments, arms)).tolist()}
+    name, agent = f"{segments} segments, {arms} arms", {"kind": "epsilon_greedy", "alpha": 0.1}
+    return Row(name, env, agent, trials, lambda _: for_arms("testbed", arms), "epsilon_greedy")
+
+
 def linear_rows(arms: int, features: int, trials: int) -> Iterator[Row]:
     env, loop = {"kind": "linear_bandit", "arms": arms, "features": features}, linear.lin_ucb
     for kind in ("lin_ucb", "lin_thompson", "lin_epsilon_greedy"):
@@ -136,6 +142,8 @@ def table_rows() -> Iterator[Row]:
         ("garnet, 12 × 3", {"kind": "garnet", "states": 12, "actions": 3}, 70),
         ("garnet, 200 × 9", {"kind": "garnet", "states": 200, "actions": 9, "branching": 3}, 200),
         ("garnet, 150 × 50", {"kind": "garnet", "states": 150, "actions": 50, "branching": 3}, 200),
+        ("garnet at γ = 0.999", {"kind": "garnet", "states": 1500, "branching": 4, "gamma": 0.999}, 70),
+        ("deterministic garnet", {"kind": "garnet", "states": 800, "branching": 1}, 70),
         ("garnet, 20,000 × 3", {"kind": "garnet", "states": 20_000, "actions": 3, "branching": 3}, 200),
     ):
         yield Row(f"q_learning, {name}", env, Q, trials, partial(on_table, tabular.q_learning))
@@ -145,6 +153,7 @@ ROWS = [
     *bandit_rows(3, 70),
     *bandit_rows(37, 300),
     *bandit_rows(700, 200),
+    segment_row(300, 3, 200),
     *linear_rows(3, 2, 70),
     *linear_rows(40, 35, 100),
     *grid_rows(5, 70),

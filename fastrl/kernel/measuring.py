@@ -64,8 +64,8 @@ class Measuring:
 
     def cost(self, problem: Problem) -> int:
         """Of a trial's values, in plain steps."""
-        scope = self._scope(problem)
-        return int(sum(metric._cost(scope, len(problem.checkpoints)) for metric in self._by_problem.values()))
+        scope, checkpoints = self._scope(problem), len(problem.checkpoints)
+        return int(sum(metric._cost_in_steps(scope, checkpoints) for metric in self._by_problem.values()))
 
     def _scope(self, problem: Problem) -> Scope:
         measures = self._design.measures

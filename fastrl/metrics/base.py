@@ -108,7 +108,7 @@ class Metric(Spec, Component, verified=True):
         """What `me` holds besides memory: the parameters, unless a subclass derives others from them."""
         return self.values()
 
-    def _cost(self, scope: Scope, checkpoints: int) -> float:
+    def _cost_in_steps(self, scope: Scope, checkpoints: int) -> float:
         """Roughly how many plain steps its values cost in a whole trial. It only sizes the tasks."""
         return 0
 

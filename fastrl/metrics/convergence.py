@@ -149,7 +149,7 @@ class StateConvergence(Convergence, verified=True):
             return columns
         return [_LOSS_AT_END if column.name == "policy_loss" else column for column in columns]
 
-    def _cost(self, scope: Scope, checkpoints: int) -> float:
+    def _cost_in_steps(self, scope: Scope, checkpoints: int) -> float:
         multiplications = _method(scope).cost * (checkpoints if _needs_loss(scope) else 1)
         entries = checkpoints * scope.model.states * scope.model.actions
         return multiplications / _MULTIPLICATIONS_IN_A_STEP + entries / _ENTRIES_IN_A_STEP

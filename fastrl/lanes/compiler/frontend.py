@@ -235,6 +235,8 @@ def translate(function: Callable[..., Any], layout: Layout) -> binding.ModuleRef
     for callee in (unit.module, *unit.library.modules):
         callee.triple, callee.data_layout = module.triple, module.data_layout
         linked.link_in(binding.parse_assembly(str(callee)))
+        for block in (block for each in callee.functions for block in each.blocks):
+            block.instructions.clear()  # which frees them now, for less than the garbage collector would take
     for symbol in (*linked.functions, *linked.global_variables):
         if not symbol.is_declaration and symbol.name != ENTRY:
             symbol.linkage = "internal"

@@ -24,8 +24,6 @@ RANGES = {"kind": "epsilon_greedy", "epsilon": {"uniform": [0, 0.5]}, "alpha": {
 @pytest.fixture(autouse=True)
 def no_window():
     pyplot.switch_backend("agg")
-    yield
-    pyplot.close("all")
 
 
 def legend(ax):

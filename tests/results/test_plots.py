@@ -15,12 +15,6 @@ GRID = {"kind": "epsilon_greedy", "epsilon": EPSILONS, "alpha": ALPHAS}
 BOWL = 10.0 + (np.arange(20)[:, None] - 5) ** 2 + (np.arange(20) - 12) ** 2
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
-
-
 @pytest.fixture(scope="module")
 def sweep():
     regret = BOWL.reshape(-1, 1) + 0.1 * noise(400, 300)
@@ -107,10 +101,9 @@ def test_labels_are_drawn_as_typed(label):
     ],
 )
 def test_a_plot_that_cannot_be_drawn_says_why_and_leaves_no_figure(sweep, call, message):
-    left_by_other_tests = pyplot.get_fignums()
     with pytest.raises(StudyError, match=message):
         call(sweep.plot)
-    assert pyplot.get_fignums() == left_by_other_tests
+    assert not pyplot.get_fignums()
 
 
 def test_the_grid_shows_learned_values_and_the_way_to_the_goal():

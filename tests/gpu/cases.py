@@ -59,12 +59,12 @@ _SPECIAL = {
     "steady rise": (envs.Garnet(states=11), {"m": 2}, {}),
     "many segments": (envs.SegmentedBandit(means=[[0, 1], [1, 0]] * 20), {}, {}),
 }
-KINDS = agents.KINDS | dict.fromkeys(_SPECIAL.keys() - agents.KINDS.keys(), agents.QLearning)
+KINDS = dict.fromkeys(_SPECIAL, agents.QLearning) | agents.KINDS
 KINDS |= {"own": WinStay, "steady rise": agents.RMax, "many segments": agents.UCB}
 # Each of these adds little to what some other case compiles.
 _LONG = {"lin_thompson", "lin_epsilon_greedy", "uniform_rotation", "top_two_thompson", "many segments", "steady rise"}
 _LONG |= {"sarsa_lambda", "dyna_q", "differential_q", "ucb_q", "r_max", "either method", "long ragged rows"}
-MARKED_KINDS = [pytest.param(kind, marks=[pytest.mark.long] * (kind in _LONG)) for kind in sorted(KINDS)]
+MARKED_KINDS = [pytest.param(kind, marks=[pytest.mark.long] * (kind in _LONG)) for kind in KINDS]
 
 
 def study(kind, **keys):

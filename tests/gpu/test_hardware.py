@@ -15,7 +15,7 @@ def hardware():
         pytest.skip(f"needs a GPU: {error}")
 
 
-@pytest.mark.parametrize("kind", sorted(KINDS))
+@pytest.mark.parametrize("kind", KINDS)
 def test_agent_has_the_bits_of_the_cpu(kind):
     design = study(kind, trials=5000)
     assert_same(design.run(device="cuda"), design.run())

@@ -19,7 +19,7 @@ def assemble(code, folder):
     except metadata.PackageNotFoundError:
         pytest.skip("NVIDIA's ptxas is not installed")
     (folder / "kernel.ptx").write_bytes(code)
-    done = subprocess.run([ptxas, "-v", "-O0", "-arch=sm_90", "kernel.ptx"], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([ptxas, "-v", "-arch=sm_90", "kernel.ptx"], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stderr
 

@@ -1,4 +1,4 @@
-"""PackedRows within one trial, such as a network's layer: lane values whose lanes are the entries of one table row.
+"""Vectors within one trial, such as a network's layer: lane values whose lanes are the entries of one table row.
 
 Their size is the table's and not the processor's, so their arithmetic gives the same bits on every machine.
 """

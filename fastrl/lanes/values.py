@@ -306,7 +306,7 @@ def _floor_divide(x: Any, y: Any) -> Lanes:
     x, y = promote(x, y, least="int32")
     if x.is_float:
         return float_intrinsic("floor", x / y)
-    # PackedRows have no integer division, and a double holds this quotient exactly enough. Nor can it trap.
+    # Vectors have no integer division, and a double holds this quotient exactly enough. Nor can it trap.
     quotient = float_intrinsic("floor", convert(x, "float64") / convert(y, "float64"))
     quotient = where(y == 0, 0.0, quotient)
     return convert(convert(quotient, "int64") if x.dtype == "uint32" else quotient, x.dtype)

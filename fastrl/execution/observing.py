@@ -132,4 +132,4 @@ def _check_rows(rows: int, mend: str) -> None:
 
 
 def _labels(labels: Sequence[Label], numbers: np.ndarray) -> pl.Series:
-    return pl.Series(list(labels), strict=False).gather(numbers)
+    return pl.Series(list(labels), strict=False)[numbers]

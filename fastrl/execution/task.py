@@ -131,7 +131,7 @@ class Task:
                 return _nulls(self.lanes, dtype).alias(name)
             numbers = values[(f"out_{name}",)][: self.lanes]
             if name == "status":
-                return _STATUSES.gather(numbers.astype(np.uint32))
+                return _STATUSES[numbers.astype(np.uint32)]
             series = nullable(name, numbers)
             return series if dtype == pl.Float64 else series.cast(dtype)
 

@@ -48,9 +48,10 @@ def add(trial: Trial, cells: TableView[TableView[float]], members: Lanes | bool,
 def central_moments(cells: Floats) -> tuple[Integers, Floats, Floats]:
     """On the host: each cell's count, mean and summed squared deviations from the mean."""
     n, origin, total, squares = np.moveaxis(cells, -1, 0)
-    counts = n.astype(np.int64)
-    if counts.size and counts.min() == counts.max():  # as is usual, and then they take no memory
-        counts, n = np.broadcast_to(counts.flat[0], counts.shape), n.flat[0]
+    if n.size and (n == n.flat[0]).all():  # as is usual, and then they take no memory
+        counts, n = np.broadcast_to(np.int64(n.flat[0]), n.shape), n.flat[0]
+    else:
+        counts = n.astype(np.int64)
     with np.errstate(invalid="ignore", over="ignore"):
         mean = total / np.maximum(n, 1)  # the rest is in place, since fresh memory costs more than the arithmetic
         m2 = mean * total

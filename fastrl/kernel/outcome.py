@@ -90,4 +90,4 @@ def _keys(
     """The columns `at` and `metric`, which serve every outcome of up to this many settings."""
     at = np.frombuffer(checkpoints, np.int64)
     which = np.tile(np.arange(len(metrics), dtype=np.uint32), settings * len(at))
-    return pl.Series(np.tile(at.repeat(len(metrics)), settings)), pl.Series(metrics, dtype=pl.Enum(names)).gather(which)
+    return pl.Series(np.tile(at.repeat(len(metrics)), settings)), pl.Series(metrics, dtype=pl.Enum(names))[which]

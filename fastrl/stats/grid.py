@@ -29,8 +29,9 @@ class Grid:
 
     def lead(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Put each row's setting and parameters in front. A constant column costs no memory until it is read."""
+        rows = frame["setting"].cast(pl.get_index_type()) if self._changing else frame["setting"]
         leading = [
-            column.gather(frame["setting"]) if column.name in self._changing else self._constants[column.name]
+            column[rows] if column.name in self._changing else self._constants[column.name]
             for column in self.table.get_columns()[1:]
         ]
         # A parameter gives way to a statistic of the same name, such as `score`.

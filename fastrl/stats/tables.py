@@ -37,7 +37,7 @@ def read_batches(result: Evidence, columns: Sequence[str], settings: Integers | 
 def with_status_as_text(trials: pl.DataFrame) -> pl.DataFrame:
     """Where all trials are ok, the column is one constant and costs nothing."""
     codes = trials["status"].to_physical()
-    return trials.with_columns(status=pl.Series(STATUSES).gather(codes) if codes.max() else pl.lit(STATUSES[0]))
+    return trials.with_columns(status=pl.Series(STATUSES)[codes] if codes.max() else pl.lit(STATUSES[0]))
 
 
 def curve_batches(result: Evidence, settings: Sequence[int]) -> list[Sequence[int]]:
@@ -53,7 +53,7 @@ def curves(result: Evidence) -> pl.DataFrame:
     """All of `Result.curves`. Its time goes on fresh memory, so batches share the columns in which they agree."""
 
     def named(moments: pl.DataFrame) -> dict[str, pl.Series]:
-        return {"metric": pl.Series("metric", result.study.catalogue.of_curves).gather(moments["metric"].to_physical())}
+        return {"metric": pl.Series("metric", result.study.catalogue.of_curves)[moments["metric"].to_physical()]}
 
     def table(moments: pl.DataFrame, replacements: dict[str, pl.Series]) -> pl.DataFrame:
         columns = curve_rows(result, moments).to_dict() | replacements
@@ -172,7 +172,7 @@ def _describe(trials: pl.DataFrame, metrics: Sequence[str]) -> pl.DataFrame:
     nothing = pl.repeat(None, len(wide), dtype=pl.Float64, eager=True)
     return pl.DataFrame(
         {name: pl.concat([wide[name]] * len(metrics)) for name in ("setting", *FAILURES)}
-        | {"metric": pl.Series(metrics).gather(np.arange(len(metrics)).repeat(len(wide)))}
+        | {"metric": pl.Series(metrics)[np.arange(len(metrics)).repeat(len(wide))]}
         | {
             name: pl.concat([wide.get_column(f"{name} {metric}", default=nothing) for metric in metrics])
             for name in ("mean", "sd", "n", *QUANTILES)

@@ -30,7 +30,7 @@ class Sheet:
 
     def take(self, rows: Integers) -> Sheet:
         columns = {
-            name: column.gather(rows) if isinstance(column, pl.Series) else [column[row] for row in rows.tolist()]
+            name: column[rows] if isinstance(column, pl.Series) else [column[row] for row in rows.tolist()]
             for name, column in self.columns.items()
         }
         return replace(self, columns=columns, places=self.places[rows])

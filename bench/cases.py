@@ -6,7 +6,6 @@ Sizes give a few tenths of a second per round on two cores. Speeds are compared 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
@@ -14,7 +13,7 @@ from llvmlite.binding import get_host_cpu_features
 from bench.baselines import bandits, explorers, native, plain_numba, replay, tabular
 from fastrl import Study
 
-Job = Callable[..., Any]
+Job = Callable[..., object]
 WIDE = bool(get_host_cpu_features().get("avx512f"))
 
 
@@ -57,7 +56,7 @@ def ceiling(name: str, trials: int, floor: float) -> list[Baseline]:
     return [baseline] if get_host_cpu_features().get("avx2") else []
 
 
-def numba(job: Job, trials: int, floor: float | None = None, **options: Any) -> Baseline:
+def numba(job: Job, trials: int, floor: float | None = None, **options: object) -> Baseline:
     return Baseline("Numba", job, trials, floor, **options)
 
 

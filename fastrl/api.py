@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +13,7 @@ from fastrl.envs.models import Arms, is_solved
 from fastrl.errors import StudyError
 from fastrl.execution import observing, racing
 from fastrl.execution.forecast import Forecast, forecast
-from fastrl.execution.runner import Folder, Runner, read_folder
+from fastrl.execution.runner import Executor, Folder, Runner, read_folder
 from fastrl.forking import refuse_if_forked
 from fastrl.kernel.outcome import Outcome
 from fastrl.results import Result
@@ -42,7 +41,7 @@ class Study(Design):
         out: Folder | None = None,
         threads: int | None = None,
         device: str = "cpu",
-        executor: Any = None,
+        executor: Executor | None = None,
         progress: bool | None = None,
     ) -> Result:
         """Run every trial of every setting.
@@ -59,7 +58,7 @@ class Study(Design):
         out: Folder | None = None,
         threads: int | None = None,
         device: str = "cpu",
-        executor: Any = None,
+        executor: Executor | None = None,
         progress: bool | None = None,
         overall: bool = False,
     ) -> Result:
@@ -102,7 +101,7 @@ def load(out: Folder) -> Result:
 
 
 def solve(
-    env: envs.Env | Mapping[str, Any], seed: int = 0, trial: int = 0, *, horizon: int | None = None
+    env: envs.Env | Mapping[str, object], seed: int = 0, trial: int = 0, *, horizon: int | None = None
 ) -> envs.Solved:
     """The exact `q` [state, action] and `v` [state]. A bandit's `q` is that trial's first means, by segment.
 

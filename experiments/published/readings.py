@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -43,7 +43,7 @@ class Reading:
 class Experiment:
     file: str
     source: str
-    reduced: dict[str, Any]  # the keys that the tests change; of several blocks, they keep the first
+    reduced: dict[str, object]  # the keys that the tests change; of several blocks, they keep the first
     readings: list[Reading]
 
     def study(self, *, reduced: bool = False) -> Study:
@@ -54,7 +54,7 @@ class Experiment:
         return Study.from_dict(keys)
 
 
-def curve(metric: str, at: int, *, scale: float = 1, offset: float = 0, **setting: Any) -> Measure:
+def curve(metric: str, at: int, *, scale: float = 1, offset: float = 0, **setting: object) -> Measure:
     """`offset + scale * mean` of one setting's curve at a checkpoint."""
 
     def measure(result: Result) -> Estimate:
@@ -75,7 +75,7 @@ def paired(metric: str, combine: Callable[[pl.Series, pl.Series], pl.Series], fi
     return measure
 
 
-def first_episode_under(steps: float, **setting: Any) -> Measure:
+def first_episode_under(steps: float, **setting: object) -> Measure:
     def measure(result: Result) -> Estimate:
         short = result.curves.filter(pl.col("mean") < steps, metric="recent_episode_steps", **setting)
         return Estimate(short["episode"].sort()[0])

@@ -1,7 +1,6 @@
 """Every published value that fastrl must reproduce. The tests and docs/published.md both come from this table."""
 
 from operator import sub, truediv
-from typing import Any
 
 from experiments.published.readings import Experiment, Reading, curve, first_episode_under, paired, winning
 
@@ -11,15 +10,15 @@ ON_REWARD, ON_SHARE = 0.04, 3
 NAMES = {"q_learning": "Q-learning", "sarsa": "Sarsa", "expected_sarsa": "Expected Sarsa", "double_q": "Double Q"}
 
 
-def final_reward(text: str, value: float, **setting: Any) -> Reading:
+def final_reward(text: str, value: float, **setting: object) -> Reading:
     return Reading(f"final reward, {text}", curve("recent_reward", 1000, **setting), value, ON_REWARD)
 
 
-def final_optimal(text: str, percent: float, **setting: Any) -> Reading:
+def final_optimal(text: str, percent: float, **setting: object) -> Reading:
     return Reading(f"final % optimal, {text}", curve("recent_optimal", 1000, scale=100, **setting), percent, ON_SHARE)
 
 
-def mean_reward(text: str, value: float, **setting: Any) -> Reading:
+def mean_reward(text: str, value: float, **setting: object) -> Reading:
     return Reading(f"mean reward, {text}", curve("reward", 1000, **setting), value, ON_REWARD)
 
 

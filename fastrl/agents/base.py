@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
-from fastrl.envs.models import Model
+from fastrl.envs.bandits.linear import LinearArms
+from fastrl.envs.models import Arms, Model, WithStates
 from fastrl.envs.observations import FEATURES, NOTHING, STATE, Observation
 from fastrl.errors import StudyError
 from fastrl.lanes import Lanes, Row, Value
@@ -14,7 +15,7 @@ from fastrl.lanes.memory import Entries, Input, Link, Random, Rows
 from fastrl.schema import Formulaic
 
 
-class Agent(Formulaic, Component, verified=True):
+class Agent[M: Model](Formulaic, Component, verified=True):
     # What it can act on. Its functions take the arguments of the first.
     observes: ClassVar[tuple[Observation, ...]] = (STATE, NOTHING, FEATURES)
     # The table whose entries an α's `n` counts.
@@ -39,9 +40,11 @@ class Agent(Formulaic, Component, verified=True):
     # On a bandit: whether rewards come late, and whether it has a copy for each segment, so that `t` differs by lane.
     _is_delayed = _has_copies = False
     _greedy_in = ""  # the table whose `argmax` each step takes, if it changes only as the agent learns
+    _observation = Input[tuple[tuple[str, ...], tuple[str, ...]]]()  # the arguments of `act` and of `learn`
+    _declares_per_pull = Input[bool]()
     _runs_alone = False  # whether its functions are called for one lane at a time
 
-    def inputs(self, model: Any) -> dict[str, Any]:
+    def inputs(self, model: M) -> dict[str, object]:
         """What `me` holds besides memory: the parameters, unless a subclass derives others from them or the model."""
         return self.values()
 
@@ -49,15 +52,15 @@ class Agent(Formulaic, Component, verified=True):
         """The class whose memory and functions this point runs with."""
         return type(self)
 
-    def ceiling(self, model: Any) -> float:
+    def ceiling(self, model: M) -> float:
         """The error in a value beyond which a trial counts as diverged."""
         return math.inf
 
-    def step_cost(self, model: Any) -> int:
+    def step_cost(self, model: M) -> int:
         """Roughly how many plain steps one of its steps costs. It only sizes the tasks."""
         return 1 + model.actions // 16
 
-    def suit(self, model: Model) -> None:
+    def suit(self, model: M) -> None:
         """Raise `StudyError` if this point cannot run on that model."""
         self.inputs(model)
 
@@ -86,7 +89,7 @@ class Agent(Formulaic, Component, verified=True):
         )
 
     @classmethod
-    def _complete(cls, entries: dict[str, Any]) -> None:
+    def _complete(cls, entries: dict[str, object]) -> None:
         for name, entry in entries.items():
             if entries["_ragged"] and isinstance(entry, Field) and entry.dims[-2:] == ("states", "actions"):
                 entries[name] = replace(entry, lengths="_choices")
@@ -105,14 +108,14 @@ class Agent(Formulaic, Component, verified=True):
         entries["_observation"] = cls.observes[0].for_acting, cls.observes[0].for_learning
 
 
-class BanditAgent(Agent, verified=True):
+class BanditAgent(Agent[Arms], verified=True):
     """Define `act(me)`, `learn(me, a, r)` and perhaps `start(me)`. Metrics read `estimates(me)`, or the table `q`."""
 
     observes = (NOTHING,)
     entries = ("actions",)
 
 
-class LinearAgent(Agent, verified=True):
+class LinearAgent(Agent[LinearArms], verified=True):
     """For `linear_bandit`, with a `BanditAgent`'s functions.
 
     In `act`, `me.x[a]` is arm a's row of `me.features` numbers. In `learn`, `me.pulled` is the row that earned r.
@@ -124,7 +127,7 @@ class LinearAgent(Agent, verified=True):
     features, x, pulled = Link[int]("env", "features"), Link[Rows]("env", "x"), Link[Entries]("env", "pulled")
 
 
-class MdpAgent(Agent, verified=True):
+class MdpAgent(Agent[WithStates], verified=True):
     """Define `act(me, s)`, `learn(me, s, a, r, s2, done)` and perhaps `start(me)` and `estimates(me, s)`."""
 
     observes = (STATE,)

@@ -1,21 +1,20 @@
 """`q0`: the value that every action starts with, or a mapping from a state to its actions' values."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any  # noqa: TID251
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from fastrl.arrays import Floats
 from fastrl.envs.limits import MAX_REWARD
 from fastrl.envs.models import Arms, Model
 from fastrl.errors import StudyError
-from fastrl.schema import Bounds, brief, suggestion
+from fastrl.schema import Bounds, ReadBy, brief, suggestion
 
 _VALUE = Bounds(-MAX_REWARD, MAX_REWARD)
 
 
-def _read(q0: Any) -> float | dict[str, list[float]]:
+def _read(q0: object) -> float | dict[str, list[float]]:
     if not isinstance(q0, Mapping):
         return _VALUE(q0)
     if not all(isinstance(row, list | tuple | np.ndarray) for row in q0.values()):
@@ -23,7 +22,7 @@ def _read(q0: Any) -> float | dict[str, list[float]]:
     return {str(state): [_VALUE(value) for value in row] for state, row in q0.items()}
 
 
-InitialValues = Annotated[Any, BeforeValidator(_read)]
+InitialValues = Annotated[Any, ReadBy(_read)]  # kernel code sees a mapping as a table.
 
 
 def initial_values(q0: float | Mapping[str, list[float]], model: Model) -> float | Floats:

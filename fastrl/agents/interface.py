@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from fastrl.agents.base import Agent
 from fastrl.agents.schedules import schedule_part
@@ -12,12 +12,12 @@ from fastrl.lanes import Lanes, Row, Value
 from fastrl.lanes.components import per_class
 from fastrl.lanes.effects import JOINT_DRAW, noting
 from fastrl.lanes.faults import STRAY_ACTION
-from fastrl.lanes.frames import Method, as_lanes, has, kept_below
+from fastrl.lanes.frames import Method, as_lanes, cursor_of, has, kept_below
 from fastrl.lanes.parts import Part, Shared, lane_inputs, part
 from fastrl.lanes.rows import Leading
 from fastrl.lanes.symbolic import KernelError, Place, primitive
 from fastrl.lanes.values import lift
-from fastrl.schema import schedules_of
+from fastrl.schema import Formula, schedules_of
 
 
 class Abilities(NamedTuple):
@@ -41,15 +41,15 @@ def _has_values(cls: type[Agent]) -> tuple[bool, bool]:
     return has_estimates, has_estimates or hasattr(cls, "preferences")
 
 
-def agent_part(agent: Agent, model: Model, inputs: dict[str, Any], most_steps: int) -> Part:
+def agent_part(agent: Agent, model: Model, inputs: dict[str, object], most_steps: int) -> Part:
     """`inputs` is the agent's own on this model."""
     cls, inputs = agent.variant(model), inputs | {"_ragged": model.is_ragged}
     for name, schedule in schedules_of(agent).items():
         if inputs.get(name) is not None:
-            inputs[name] = schedule_part(cls, schedule, inputs[name], agent.vars)
+            inputs[name] = schedule_part(cls, schedule, cast(float | Formula, inputs[name]), agent.vars)
     for name in cls.lookbacks:
         if name in inputs:
-            inputs[name] = min(inputs[name], most_steps)
+            inputs[name] = min(cast(int, inputs[name]), most_steps)
     if (gamma := getattr(model, "gamma", None)) is not None:
         if "gamma" in inputs:
             raise StudyError(f"{cls.__name__} cannot have its own 'gamma', because me.gamma is the env's; rename it")
@@ -98,21 +98,22 @@ def greedy(preferences: Row) -> Row:
     return ~(preferences < preferences.max())
 
 
-def _call(agent: Any, name: str, **arguments: object) -> tuple[Method, object]:
+def _call(agent: Agent, name: str, **arguments: object) -> tuple[Method, object]:
     for_acting, for_learning = agent._observation
     method = getattr(agent, name)
     return method, method(*(arguments[key] for key in (for_learning if name == "learn" else for_acting)))
 
 
 @contextmanager
-def _copy_for(agent: Any, s: Value) -> Iterator[None]:
+def _copy_for(agent: Agent, s: Value) -> Iterator[None]:
     """Look at another segment's copy for a moment. A row that is made meanwhile keeps to that copy."""
     if not agent._has_copies:
         yield
         return
-    latest, agent._segment = agent._segment, s
+    segment = cursor_of(agent).view(("agent", "_segment"))
+    latest, segment[()] = segment[()], s
     yield
-    agent._segment = latest
+    segment[()] = latest
 
 
 def _row(agent: Agent, name: str, s: Value) -> Row:

@@ -1,11 +1,11 @@
 """A parameter that may be a formula, as kernel code sees it: `me.alpha(s, a)` or `me.epsilon(s)`."""
 
 import operator
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, MutableMapping
+from typing import TYPE_CHECKING
 
 from fastrl.agents.base import Agent
-from fastrl.lanes import Lanes, clip, exp, log, maximum, minimum, real, sqrt, where
+from fastrl.lanes import Lanes, Value, clip, exp, log, maximum, minimum, real, sqrt, where
 from fastrl.lanes.abandon import OVERFLOW
 from fastrl.lanes.components import Component, per_class
 from fastrl.lanes.effects import checked_component, note
@@ -18,7 +18,7 @@ from fastrl.lanes.parts import Fixed, Form, Part, part
 from fastrl.lanes.symbolic import KernelError
 from fastrl.schema import Formula, Schedule, Shape, evaluate
 
-_ON_LANES: dict[str, Callable[..., Any]] = {
+_ON_LANES: dict[str, Callable[..., Lanes]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -42,7 +42,20 @@ class Rate(Frame):
     advice = "this parameter may be a formula, so call it: me.alpha(s, a) or me.epsilon(s); me.alpha(a) on a bandit"
     advice_on_repeats = "each call counts toward its formula's n, so call it once: alpha = me.alpha(a)"
 
-    def __call__(self, *entry: Any) -> Lanes:
+    if TYPE_CHECKING:
+        t: Lanes
+        episode: Lanes
+        counts: MutableMapping[tuple[Value, ...], Lanes]
+        dims: tuple[str | int, ...]
+        shape: Shape
+        constant_count: int
+        low: float
+        high: float
+        counted: bool
+        is_formula: bool
+        on_bandit: bool
+
+    def __call__(self, *entry: Value) -> Lanes:
         """The value for one more visit to this state, or update of this entry. With no entry, `n` is `t`."""
         n = self._next_count(entry, self.t)
         if entry and self.counted:
@@ -50,34 +63,36 @@ class Rate(Frame):
             note((*self._path, "counts"))
         return self.at(n)
 
-    def peek(self, *entry: Any) -> Lanes:
+    def peek(self, *entry: Value) -> Lanes:
         """The value that the next step would get there. Nothing is counted."""
         return self._clipped(self._formula(self._next_count(entry, self.t + 1), self.t + 1))
 
-    def at(self, n: Any) -> Lanes:
+    def at(self, n: Value) -> Lanes:
         """The value at a count that the agent keeps itself."""
         value = self._formula(n, self.t)
         if self.is_formula:
             report(self, NOT_A_NUMBER, value != value)
         return self._clipped(value)
 
-    def _next_count(self, entry: tuple[Any, ...], t: Lanes) -> Any:
+    def _next_count(self, entry: tuple[Value, ...], t: Lanes) -> Lanes:
         if len(entry) not in (len(self.dims), 0 if self.on_bandit else None):
             raise KernelError(f"{self._path[-1]} takes one argument for each of: {', '.join(map(str, self.dims))}")
         if not (entry and self.counted):
             return t
         # A verified bandit agent counts once a step, and steps are limited. Planning and replay count many times.
         is_safe = self.on_bandit and not checked_component()
-        return self.counts[entry] + 1 if is_safe else Checked(operator.add)(self.counts[entry], 1, OVERFLOW)
+        return self.counts[entry] + 1 if is_safe else Checked(operator.add).of_values(self.counts[entry], 1, OVERFLOW)
 
-    def _formula(self, n: Any, t: Lanes) -> Lanes:
-        constants = {index: getattr(self, f"constant{index}") for index in range(self.constant_count)}
-        return evaluate(self.shape, {"t": real(t), "episode": real(self.episode), "n": real(n)} | constants, _ON_LANES)
+    def _formula(self, n: Value, t: Lanes) -> Lanes:
+        constants: dict[str | int, Lanes] = {
+            index: getattr(self, f"constant{index}") for index in range(self.constant_count)
+        }
+        return evaluate(self.shape, {"t": real(t), "episode": real(self.episode), "n": real(n), **constants}, _ON_LANES)
 
     def _clipped(self, value: Lanes) -> Lanes:
         return clip(value, self.low, self.high) if self.is_formula else value
 
-    def _misused(self, other: Any) -> None:
+    def _misused(self, other: object) -> None:
         raise KernelError(self.advice)
 
     __add__ = __sub__ = __mul__ = __truediv__ = __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __pow__ = _misused

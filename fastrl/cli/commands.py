@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, cast
 lazy from importlib.metadata import version
 
 import typer
@@ -17,10 +17,11 @@ lazy from fastrl.cli import printing
 lazy from fastrl.cli.outputs import Outputs
 lazy from fastrl.execution.cluster import connect
 lazy from fastrl.execution.racing import check_metric
+lazy from fastrl.execution.runner import Executor
 lazy from fastrl.results import Result
 lazy from fastrl.results.overview import overview
 lazy from fastrl.schema import axes_of
-lazy from fastrl.study import Design, blocks, files
+lazy from fastrl.study import Design, blocks, files, keys
 
 app = typer.Typer(
     help="Sweep the parameters of bandit and Q-learning agents, and learn which are best. Start with `fastrl init`.",
@@ -161,7 +162,7 @@ def solve(
     rows: Rows = 64,
 ) -> None:
     """Show an env's exact values and optimal actions."""
-    study: dict[str, Any] = {"env": {"kind": source}}
+    study: dict[str, object] = {"env": {"kind": source}}
     if source in envs.KINDS or (source.isidentifier() and not Path(source).exists()):
         for assignment in overrides or ():
             files.override(study, f"env.{assignment.removeprefix('env.')}")
@@ -172,7 +173,9 @@ def solve(
             printing.solution(
                 env,
                 axes_of(block),
-                api.solve(env, study.get("seed", 0) if seed is None else seed, trial, horizon=horizon),
+                api.solve(
+                    env, keys.SEED.validate(study.get("seed", 0)) if seed is None else seed, trial, horizon=horizon
+                ),
                 rows,
             )
 
@@ -186,7 +189,9 @@ def trace(
     rows: Rows = 30,
 ) -> None:
     """Replay one trial, step by step."""
-    study: Any = load(source).study if _is_stored(source, overrides) else Study.from_file(source, overrides or ())
+    study = (
+        cast(Study, load(source).study) if _is_stored(source, overrides) else Study.from_file(source, overrides or ())
+    )
     printing.trace(study, setting, study.trace(setting, trial), rows)
 
 
@@ -203,7 +208,7 @@ def _is_stored(source: Path, overrides: list[str] | None) -> bool:
 
 
 @contextmanager
-def _executor(scheduler: str | None, out: Path | None) -> Iterator[Any]:
+def _executor(scheduler: str | None, out: Path | None) -> Iterator[Executor | None]:
     try:
         with connect(scheduler) if scheduler else nullcontext() as client:
             yield client

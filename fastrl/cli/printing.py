@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -83,7 +82,7 @@ def _entry(name: str, text: str) -> None:
 
 
 def _defaults(kind: type[Spec]) -> str:
-    def written(name: str, default: Any) -> str:
+    def written(name: str, default: object) -> str:
         if default is None or default is ...:
             return name
         return f"{name}={default:.4g}" if isinstance(default, float) else f"{name}={str(default).lower()}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, cast
+from typing import Annotated, ClassVar, NamedTuple, Self, cast
 
 from pydantic import AfterValidator
 
@@ -31,7 +31,7 @@ Limit = Annotated[Whole | None, AfterValidator(lambda steps: steps or 0)]  # TOM
 class _Sweep(NamedTuple):
     """What the points of one sweep share."""
 
-    sources: list[tuple[Any, Any]]  # each with what was read from it
+    sources: list[tuple[tuple[object, ...], object]]  # each with what was read from it
     models: dict[tuple[int, ...], tuple[object, Mdp]]
 
 
@@ -61,11 +61,11 @@ class Env(Spec):
         """None if the real env's observations and actions are just the model's labels."""
         return None
 
-    def implied(self) -> dict[str, Any]:
+    def implied(self) -> dict[str, object]:
         """The values of this point's parameters whose defaults depend on the others."""
         return {}
 
-    def inlined(self) -> dict[str, Any]:
+    def inlined(self) -> dict[str, object]:
         """What `frozen` writes in place of this point's files and objects. None drops a key."""
         return {}
 
@@ -88,7 +88,7 @@ class Env(Spec):
             raise StudyError(f"{self.name} is a simulator, so it has no exact solution")
         return solve(self.model)
 
-    def frozen(self) -> dict[str, Any]:
+    def frozen(self) -> dict[str, object]:
         """A JSON-able dict that gives this very model, with no file or object, whatever defaults later become."""
         point = self._point
         written = {"kind": self.kind, "label": self.label} | point.values() | point.inlined()
@@ -98,10 +98,10 @@ class Env(Spec):
         """Read a source once for all the points of a sweep, so that they see the same data even if it changes."""
         for known, content in reversed(self._sweep.sources):
             if all(map(operator.is_, known, sources, strict=False)):
-                return content
+                return cast(T, content)
         refuse_if_forked()
         self._sweep.sources.append((sources, content := read()))
-        return content
+        return cast(T, content)
 
     def one_of(self, *names: str, required: bool = True) -> None:
         """Refuse two of these parameters at once, and none of them if one is required."""

@@ -39,7 +39,7 @@ def solved(env: Env, horizon: int | None = None) -> Solved:
 
 def _within(env: Env, horizon: int) -> Solution:
     try:
-        steps = Bounds(1, MAX_HORIZON, whole=True)(horizon)
+        steps = int(Bounds(1, MAX_HORIZON, whole=True)(horizon))
     except ValueError as error:
         raise StudyError(f"horizon {error}") from None
     if not isinstance(env.model, Mdp):

@@ -7,7 +7,7 @@ from fastrl.lanes.effects import JOINT_DRAW, noting
 from fastrl.lanes.faults import STRAY_REWARD, STRAY_START, STRAY_STATE
 from fastrl.lanes.frames import Method, as_lanes, kept_below, report
 from fastrl.lanes.symbolic import KernelError, Place, primitive
-from fastrl.lanes.values import lift
+from fastrl.lanes.values import Index, lift
 
 
 @primitive
@@ -26,7 +26,7 @@ def state_from(function: object, s: object, fault: int = STRAY_START) -> Lanes:
     if (number := _number(method, s, "the state, as one whole number")).is_float:
         raise _mistake(method, "the state as a whole number: write integer(x), or keep it in a Variable(int)")
     if method.frame._checked:
-        number = kept_below(method.frame, fault, number, method.frame.states)
+        number = kept_below(method.frame, fault, number, cast(Index, method.frame.states))
     return as_lanes(method.frame, number, "int32")
 
 
@@ -50,7 +50,7 @@ def means_from(function: object) -> Row:
         row = method()
     if JOINT_DRAW in effects:
         raise _mistake(method, "the means without drawing; draw them in start or step, and keep them in a table")
-    if not isinstance(row, Row) or row.rank != 1 or not row.could_have(method.frame.actions):
+    if not isinstance(row, Row) or row.rank != 1 or not row.could_have(cast(Index, method.frame.actions)):
         raise _mistake(method, 'a row with an entry for each arm, such as a Table("actions")')
     return row
 

@@ -1,6 +1,7 @@
 """What the simulators share: an env that is a component, whose own kernel functions step it."""
 
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 from fastrl.envs.base import Env
 from fastrl.envs.limits import MAX_OUTCOMES, MAX_REWARD, at_most
@@ -22,14 +23,14 @@ class SimulatedEnv(Env, Component, verified=True):
     _role = "env"
     _arrays_per_lane = True
 
-    def sizes(self) -> Any:
+    def sizes(self) -> int | Sequence[int]:
         raise StudyError(f"{type(self).__name__} needs a method sizes(self), which returns {self._sizes_are}")
 
-    def inputs(self) -> dict[str, Any]:
+    def inputs(self) -> dict[str, object]:
         """What `me` holds besides memory: the parameters, unless a subclass derives others from them."""
         return self.values()
 
-    def frozen(self) -> dict[str, Any]:
+    def frozen(self) -> dict[str, object]:
         values = {name: x for name, x in plain(self._point.values()).items() if x is not None or name in self.given}
         return {"kind": self.kind_name(), **({"label": self.label} if self.label else {}), **values}
 
@@ -43,7 +44,7 @@ class SimulatedEnv(Env, Component, verified=True):
         given = self.sizes()
         try:
             listed = given if isinstance(given, tuple | list) else [given]
-            sizes = [Bounds(1, limit, whole=True)(size) for size, limit in zip(listed, limits, strict=True)]
+            sizes = [int(Bounds(1, limit, whole=True)(size)) for size, limit in zip(listed, limits, strict=True)]
         except ValueError:
             most = " and ".join(f"{limit:,}" for limit in limits)
             raise StudyError(

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
 lazy import cloudpickle
 
@@ -23,6 +23,12 @@ _QUEUED_EACH = 40
 _MOST_QUEUED_BYTES = 2**28
 
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+type Ran = tuple[list[Outcome], float]  # a bundle's outcomes, and its seconds
+
+
 def _distributed() -> ModuleType:
     try:
         import distributed
@@ -32,7 +38,7 @@ def _distributed() -> ModuleType:
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Any]:
+def connect(address: str) -> Iterator[Client]:
     """A client of the scheduler at this address."""
     distributed = _distributed()
     try:
@@ -44,7 +50,7 @@ def connect(address: str) -> Iterator[Any]:
 
 
 class Cluster:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         if not isinstance(client, _distributed().Client):
             raise StudyError(f"executor must be a dask.distributed.Client, not {type(client).__name__}")
         self._client = client
@@ -62,7 +68,7 @@ class Cluster:
         """Outcomes as they finish. Dask itself runs a lost worker's tasks again."""
         distributed, tasks = _distributed(), iter(tasks)
         finishing = distributed.as_completed()
-        pending: dict[Any, tuple[int, int]] = {}  # each bundle's work and bytes
+        pending: dict[Future[Ran], tuple[int, int]] = {}  # each bundle's work and bytes
         size, reserve = 1, 0
         try:
             while True:
@@ -93,7 +99,7 @@ class Cluster:
                 future.release()
 
 
-def _result(future: Any) -> tuple[list[Outcome], float]:
+def _result(future: Future[Ran]) -> Ran:
     distributed = _distributed()
     try:
         return future.result()

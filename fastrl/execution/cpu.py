@@ -3,7 +3,6 @@
 import math
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from fastrl.execution.stopping import current_stop, raise_if_abandoned
 from fastrl.kernel.loop import run_vectors
 from fastrl.kernel.program import Program
 from fastrl.lanes.compiler import native
-from fastrl.lanes.layout import Path
+from fastrl.lanes.layout import Buffers
 
 # How many of a sequence's draws are made once for all of a task's settings. Memory is used only as far as they go.
 _TAPED_DRAWS = 2**15
@@ -37,13 +36,13 @@ def native_kernel(program: Program, width: int) -> native.NativeKernel:
     return _loaded[key]
 
 
-def launch(program: Program, width: int, trials: int, values: dict[Path, Any], pulse: Callable[[float], None]) -> None:
+def launch(program: Program, width: int, trials: int, values: Buffers, pulse: Callable[[float], None]) -> None:
     """Run every vector, filling the arrays among `values`. `pulse` is told what share of them is done."""
-    vectors, progress = values[("vectors",)], np.zeros(2, np.int64)
+    vectors, progress = int(values[("vectors",)]), np.zeros(2, np.int64)
     period = min(math.lcm(trials, width) // width, vectors)
     layout = program.layout(width, taped=_TAPED_DRAWS if 2 * period <= vectors else 0)
-    signals = {("stop",): current_stop().flag, ("abandoned",): (abandoned := np.zeros(1, np.int64))}
-    plan = layout.plan(values | {("progress",): progress, ("period",): period} | signals)
+    signals: Buffers = {("stop",): current_stop().flag, ("abandoned",): (abandoned := np.zeros(1, np.int64))}
+    plan = layout.plan(values | {("progress",): progress, ("period",): np.array(period)} | signals)
     plan.header[layout.slots[("zeroed_bytes",)]] = plan.zeroed_bytes
     arena = plan.on_host()
     header, address = plan.header.ctypes.data, arena.ctypes.data

@@ -44,9 +44,8 @@ def _explain(program: Program, fault: int) -> tuple[str, str]:
     if fault in _OF_AGENTS:
         return program.agent, _OF_AGENTS[fault]
     if fault in _OF_ENVS:
-        states = layout.entries["env", "states"]
         culprit = names.get(("env", "rewards"), program.env)
-        return culprit, _OF_ENVS[fault].format(last=getattr(states, "value", states) - 1)
+        return culprit, _OF_ENVS[fault].format(last=layout.size(("env", "states"), "states") - 1)
     owner, table = divmod(fault - STRAY_INDEX, len(layout.component_fields))
     reader, path = layout.components[owner], layout.component_fields[table]
     culprit = next((name for own, name in names.items() if own[0] == reader), program.agent)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -18,18 +17,18 @@ from fastrl.errors import StudyError
 from fastrl.execution.task import Task
 from fastrl.kernel.program import Program
 from fastrl.lanes.callbacks import Callback
-from fastrl.lanes.layout import Path
+from fastrl.lanes.layout import Buffers
 from fastrl.lanes.symbolic import Place
 
-ALLOWED = ("env", "allowed")  # among a task's values once it has run: the actions of each state that had a mask
+ALLOWED = "allowed actions"  # once a task has run, its values have these for each state that had a mask
 _LEAST_TWIN_STEPS, _TWIN_SHARE = 2000, 0.02
 
 _one_at_a_time = threading.Lock()  # users' envs need not be safe for threads, which would not speed them up anyway
 
 
 def recipe_of(program: Program) -> Recipe | None:
-    words = program.root.entries["env"].entries.get("recipe")
-    return None if words is None else read_recipe(words.value)
+    env = program.root.child("env")
+    return read_recipe(env.given("recipe")) if "recipe" in env.entries else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +42,9 @@ class HostedTask(Task):
 
     def check_here(self) -> None:
         with blaming(self.program.env):
-            _check(self.program.root.entries["env"].entries["recipe"].value.tobytes())
+            _check(self.program.root.child("env").given("recipe").tobytes())
 
-    def launch(self, values: dict[Path, Any], pulse: Callable[[float], None]) -> None:
+    def launch(self, values: Buffers, pulse: Callable[[float], None]) -> None:
         with _one_at_a_time, closing(_Host(self)) as host:
 
             def pulse_or_raise(share: float) -> None:
@@ -55,8 +54,8 @@ class HostedTask(Task):
 
             callback = Callback(host.answer)
             address = ctypes.cast(callback, ctypes.c_void_p).value
-            super().launch(values | {("env", "callback"): address}, pulse_or_raise)
-            values[ALLOWED] = host.allowed
+            super().launch(values | {("env", "callback"): np.array(address)}, pulse_or_raise)
+            values |= {(ALLOWED, str(s)): np.array(actions) for s, actions in host.allowed.items()}
 
 
 @lru_cache(maxsize=16)
@@ -75,7 +74,7 @@ class _Host:
         recipe = recipe_of(task.program)
         assert recipe is not None
         self._task, self._recipe = task, recipe
-        seed = int(task.program.root.entries["seed"].value) % 2**64
+        seed = int(task.program.root.given("seed")) % 2**64
         self._first_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
         self._playing: list[tuple[int, Player, Callable[..., None]]] = []
         self._lane = self._step = 0

@@ -1,21 +1,20 @@
 """A check that a component which uses `anyof` lets no trial's result depend on the others in its vector."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from fastrl.errors import StudyError
 from fastrl.execution import cpu
 from fastrl.kernel.program import Program
-from fastrl.lanes.layout import Path
+from fastrl.lanes.layout import Buffers
 
 _LONERS = 2
 _LEAST_STEPS = 300
 _SHARE_OF_WORK = 0.02
 
 
-def check_isolation(program: Program, width: int, values: dict[Path, Any], pulse: Callable[[float], None]) -> None:
+def check_isolation(program: Program, width: int, values: Buffers, pulse: Callable[[float], None]) -> None:
     """Run the start of one vector of a task's lanes, and then of vectors each filled with one of those lanes."""
     lanes = int(np.count_nonzero(values[("cell",)] >= 0))
     mixed = np.linspace(0, lanes - 1, width).astype(int)
@@ -25,10 +24,10 @@ def check_isolation(program: Program, width: int, values: dict[Path, Any], pulse
     sample = values | {path: values[path][chosen] for path in (("number",), ("cell",))}
     sample |= {(f"out_{name}",): np.empty(len(chosen)) for name in program.reported}
     sample |= {
-        ("vectors",): 1 + _LONERS,
-        ("tallies",): False,
+        ("vectors",): np.array(1 + _LONERS),
+        ("tallies",): np.array(False),
         ("kept_row",): np.full(len(chosen), -1, np.int32),
-        ("max_steps",): min(steps, program.max_steps),
+        ("max_steps",): np.array(min(steps, program.max_steps)),
     }
     cpu.launch(program, width, len(chosen), sample, lambda _: pulse(0))
     results = np.array([sample[(f"out_{name}",)] for name in program.reported])

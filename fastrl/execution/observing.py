@@ -19,7 +19,7 @@ from fastrl.forking import refuse_if_forked
 from fastrl.kernel.batches import batch_of
 from fastrl.kernel.trial import LOGGED
 from fastrl.lanes.components import compiled
-from fastrl.lanes.layout import Path
+from fastrl.lanes.layout import Buffers
 from fastrl.solver.mdp import Mdp
 from fastrl.study import Design
 from fastrl.study.settings import Setting
@@ -110,12 +110,12 @@ def watch(design: Design, setting: Setting, trials: range, log_rows: int = 0) ->
     shape = len(trials), model.states, model.actions
     arrays = {name: np.full(shape, 0.0 if name == "visits" else np.nan) for name in _TABLES}
     arrays["log"] = np.empty((log_rows, len(LOGGED)))
-    extras: dict[Path, object] = {("trace", name): value for name, value in {**arrays, "rows": log_rows}.items()}
+    extras: Buffers = {("trace", name): np.asarray(value) for name, value in {**arrays, "rows": log_rows}.items()}
     task = (HostedTask if isinstance(model, Hosted) else Task)(program, 1, settings, numbers, trials)
     values = run_task(task, lambda task, pulse: task.execute(extras, pulse))
     action_ids = model.action_ids if isinstance(model, Mdp | Stages) else np.indices(shape[1:])[1]
     choices = model.choices.copy()
-    for s, allowed in values.get(ALLOWED, {}).items():
+    for s, allowed in ((int(path[1]), actions) for path, actions in values.items() if path[0] == ALLOWED):
         action_ids[s], choices[s] = [*allowed, *np.setdiff1d(action_ids[s], allowed)], len(allowed)
     return Watched(**arrays, action_ids=action_ids, choices=choices)
 

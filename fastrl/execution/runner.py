@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Generator, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from fastrl.errors import StudyError
 from fastrl.execution import costs
@@ -19,6 +19,10 @@ from fastrl.study import Design
 from fastrl.study.room import check_disk, check_memory
 lazy from fastrl.execution.cluster import Cluster
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+type Executor = Client  # an alias is looked up only when asked for, so a signature can be shown without Dask
 Folder = str | PathLike[str]
 
 
@@ -26,7 +30,13 @@ class Runner:
     """Both ways cut the work into the same tasks, which run through the same code."""
 
     def __init__(
-        self, design: Design, out: Folder | None, threads: int | None, device: str, executor: Any, progress: bool | None
+        self,
+        design: Design,
+        out: Folder | None,
+        threads: int | None,
+        device: str,
+        executor: Executor | None,
+        progress: bool | None,
     ) -> None:
         refuse_if_forked()
         self.design, self.device, self.progress = design, device, progress

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ from fastrl.execution.isolation import check_isolation
 from fastrl.kernel.moments import central_moments
 from fastrl.kernel.outcome import Outcome, nullable
 from fastrl.kernel.program import Program
-from fastrl.lanes.layout import Path
+from fastrl.lanes.layout import Buffers
 from fastrl.metrics.catalogue import STATUSES
 
 _STATUSES = pl.Series("status", STATUSES, pl.Enum(STATUSES))
@@ -83,7 +82,7 @@ class Task:
             kept,
         )
 
-    def execute(self, extras: dict[Path, Any], pulse: Callable[[int], None] | None = None) -> dict[Path, Any]:
+    def execute(self, extras: Buffers, pulse: Callable[[int], None] | None = None) -> Buffers:
         """Run the kernel, and return the arrays that it was given."""
         told = 0
 
@@ -99,23 +98,23 @@ class Task:
         raise_faults(self.program, values[("out__fault",)][: self.lanes], self.settings, self.trials)
         return values
 
-    def launch(self, values: dict[Path, Any], pulse: Callable[[float], None]) -> None:
+    def launch(self, values: Buffers, pulse: Callable[[float], None]) -> None:
         if self.width > 1 and self.program.binding.mixes_lanes:
             check_isolation(self.program, self.width, values, pulse)
         cpu.launch(self.program, self.width, len(self.trials), values, pulse)
 
-    def buffers(self) -> dict[Path, Any]:
+    def buffers(self) -> Buffers:
         program, vectors = self.program, -(-self.lanes // self.width)
         cells = np.full(vectors * self.width, -1, np.int32)  # the lanes that pad the last vector are never read
         cells[: self.lanes].reshape(len(self.settings), -1)[:] = np.arange(len(self.settings))[:, None]
         numbers = np.resize(np.arange(self.trials.start, self.trials.stop, dtype=np.int32), len(cells))
         curves = len(program.checkpoints), len(program.curves)
-        buffers: dict[Path, Any] = {
-            ("vectors",): vectors,
+        buffers: Buffers = {
+            ("vectors",): np.array(vectors),
             ("cell",): cells,
             ("number",): numbers,
             ("setting_inputs",): self.numbers.ravel(),
-            ("tallies",): True,
+            ("tallies",): np.array(True),
             ("moments",): np.zeros((len(self.settings), *curves, 4)),
             **{(f"out_{name}",): np.empty(len(cells)) for name in program.reported},
         }
@@ -125,8 +124,8 @@ class Task:
             buffers[("kept_curves",)] = np.empty((len(self.settings), self.kept_trials, *curves))
         return buffers
 
-    def _trials(self, values: dict[Path, Any]) -> pl.DataFrame:
-        def column(name: str, dtype: Any) -> pl.Series:
+    def _trials(self, values: Buffers) -> pl.DataFrame:
+        def column(name: str, dtype: pl.DataType) -> pl.Series:
             if name not in self.program.reported:
                 return _nulls(self.lanes, dtype).alias(name)
             numbers = values[(f"out_{name}",)][: self.lanes]
@@ -154,6 +153,6 @@ def curve_bytes(program: Program, kept_trials: int) -> int:
 
 
 @lru_cache(maxsize=8)
-def _nulls(length: int, dtype: Any) -> pl.Series:
+def _nulls(length: int, dtype: pl.DataType) -> pl.Series:
     """One buffer serves every empty column of every task of this size."""
     return pl.Series(dtype=dtype).clear(length)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -110,7 +110,7 @@ def _batch(design: Design, gathered: _Gathered) -> Batch:
     binding.root = Group({**binding.root.entries, **routing.adapted(binding), "input_paths": tuple(binding.inputs)})
     by_problem = np.array([[*measuring.common.numbers, *each.numbers] for each in problems], float)
     by_agent = np.reshape(gathered.numbers, (count, len(gathered.numbers) // count))
-    widest = binding.root.entries["agent"].entries["widest"]
+    widest = cast(int, binding.root.child("agent").entries["widest"])
     has_long_rows = problem.env.observation is STATE and problem.env.model.actions > _SHORT_ROW
     program = Program(
         agent=agent.name,

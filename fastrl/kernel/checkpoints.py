@@ -22,6 +22,7 @@ def schedule_stop(trial: Trial, now: int, checkpoint: int) -> int:
 
 
 def record(trial: Trial) -> None:
+    checkpoint: int
     now, stop, checkpoint = pick(clock(trial)), pick(trial.next_stop), pick(trial.checkpoint)
     is_cut_short = trial.t == trial.max_steps and now < trial.horizon
     if stop == trial.window_start or (is_cut_short and stop < trial.window_start):

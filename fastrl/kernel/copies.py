@@ -6,7 +6,7 @@ Each of the agent's fields gains a hidden first index, which is the lane's segme
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 from fastrl.agents.base import Agent
 from fastrl.agents.interface import act, learn
@@ -20,6 +20,7 @@ from fastrl.lanes.masking import one_at_a_time
 from fastrl.lanes.memory import Entries, Link, Variable
 from fastrl.lanes.streams import Generator, JointStream, stream
 from fastrl.lanes.symbolic import primitive
+from fastrl.lanes.values import lift
 
 _CLOCKS = ("t", "horizon")
 
@@ -74,9 +75,9 @@ def in_each_lane(function: Callable[..., None], is_alone: bool, *arguments: Valu
 class _OwnClocks(Frame):
     """In a lane that runs alone they are single numbers, as they are without segments."""
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         value = super().__getattr__(name)
-        return pick(value) if name in _CLOCKS and self._cursor.is_alone else value
+        return pick(lift(value)) if name in _CLOCKS and self._cursor.is_alone else value
 
 
 def with_copies(agent: Group, binding: Binding) -> Group:

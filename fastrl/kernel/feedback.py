@@ -8,8 +8,9 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
+from fastrl.agents.base import Agent
 from fastrl.agents.interface import act, learn
 from fastrl.envs.bandits.base import Timing
 from fastrl.errors import StudyError
@@ -18,24 +19,24 @@ from fastrl.lanes import Lanes, Value, anyof, integer, log, minimum, unit, where
 from fastrl.lanes.across import branch, fold, pick
 from fastrl.lanes.components import Component, compiled
 from fastrl.lanes.effects import noting
-from fastrl.lanes.frames import as_lanes, cursor_of, has
+from fastrl.lanes.frames import Frame, as_lanes, cursor_of, has
 from fastrl.lanes.layout import Alias, Field, Group
 from fastrl.lanes.masking import one_at_a_time
-from fastrl.lanes.memory import Counter, Input, Link, Random, Table, Variable
+from fastrl.lanes.memory import Counter, Entries, Input, Link, Random, Table, Variable
 from fastrl.lanes.parts import Part, Shared, part
 from fastrl.lanes.streams import stream
 from fastrl.lanes.symbolic import KernelError, Place, primitive
 from fastrl.lanes.tables import TableView
-from fastrl.lanes.values import lift
+from fastrl.lanes.values import Index, lift
 
 MOST_WAITING = 10**8  # rewards of one trial
 _OWNERS = ("agent", "env")
 _LEAST_UNIFORM = 2.0**-32
 
 
-def Ring(dtype: str) -> Any:
+def Ring(dtype: str) -> Entries:
     """An entry for each slot. None is read before it is written, so a trial need not clear them."""
-    return Field(("slots",), dtype, kept=True)
+    return cast(Entries, Field(("slots",), dtype, kept=True))
 
 
 class Feedback(Component, verified=True):
@@ -192,9 +193,9 @@ def _per_pull(me: object, slot: Value) -> Iterator[tuple[TableView, TableView]]:
     """Each such field, with its place in the slot."""
     cursor = cursor_of(me)
     for owner in _OWNERS:
-        for name in cursor.layout.entries.get((owner, "per_pull"), ()):
+        for name in cast(tuple[str, ...], cursor.layout.entries.get((owner, "per_pull"), ())):
             ring = cursor.view((owner, f"_ring_of_{name}"))
-            yield cursor.view((owner, name)), replace(ring, indices=(slot,))
+            yield cursor.view((owner, name)), replace(ring, indices=(lift(slot),))
 
 
 @primitive
@@ -211,7 +212,7 @@ def exchange_pull(me: object, slot: Value) -> None:
 
 def _exchange(x: TableView, y: TableView) -> None:
     if x.rank:
-        size = x.cursor.read((*x.path[:-1], dim)) if isinstance(dim := x.field.dims[-x.rank], str) else dim
+        size = cast(Index, x.cursor.read((*x.path[:-1], dim))) if isinstance(dim := x.field.dims[-x.rank], str) else dim
         fold(0, size, lambda _, k: _exchange(*(replace(each, indices=(*each.indices, k)) for each in (x, y))), None)
     else:
         x[()], y[()] = y[()], x[()]
@@ -225,20 +226,22 @@ def set_clock(me: Feedback, t: Value) -> None:
 
 
 @primitive
-def refuse_forgotten_pulls(agent: Any) -> None:
+def refuse_forgotten_pulls(agent: Agent) -> None:
     """If only `act` sets something that a user's `learn` reads, later pulls have changed it by then."""
     if not agent._checked or not has(agent, "learn") or agent._declares_per_pull:
         return
-    alone = type(agent)(replace(cursor_of(agent), is_alone=agent._runs_alone), agent._path)
+    frame = cast(Frame, agent)
+    alone = cast(Agent, type(frame)(replace(frame._cursor, is_alone=agent._runs_alone), frame._path))
     a, r = as_lanes(agent, 0, "int32"), as_lanes(agent, 0, "real")
     stale = _changed_by(lambda: act(alone, 0)) - _changed_by(lambda: learn(alone, 0, a, r, 0, False))
-    entries = cursor_of(agent).layout.entries[agent._path].entries
-    for name in sorted(stale.intersection(_names_in(entries["learn"], entries)).difference(agent.per_pull)):
+    entries = frame._cursor.layout.group(frame._path).entries
+    function = cast(FunctionType, entries["learn"])
+    for name in sorted(stale.intersection(_names_in(function, entries)).difference(agent.per_pull)):
         if isinstance(entries[name], Field):
             raise KernelError(
                 f"learn reads me.{name}, which act sets. Under batch or delay, other pulls come in between. Declare "
                 f'per_pull = ("{name}",) in the class for its value at the reward\'s pull, or () for its latest',
-                Place.of(entries["learn"]),
+                Place.of(function),
             )
 
 

@@ -39,7 +39,7 @@ class Routing(NamedTuple):
 
     def adapted(self, binding: Binding) -> dict[str, Group]:
         """The agent and the env, with the memory that those components need of them."""
-        groups = {name: binding.root.entries[name] for name in ("agent", "env")}
+        groups = {name: binding.root.child(name) for name in ("agent", "env")}
         if self.is_delayed:
             groups["agent"] = with_delays(groups["agent"])
         if self.has_copies:

@@ -1,6 +1,6 @@
 """The loop's own state, which is the root of every kernel's frames."""
 
-from typing import Any
+from typing import cast
 
 from fastrl.agents.base import Agent
 from fastrl.envs.dynamics import Dynamics
@@ -18,9 +18,9 @@ LOGGED = ("state", "action", "reward", "next_state", "done", "target", "q_before
 Numbers = TableView[TableView[TableView[float]]]
 
 
-def from_task(*dims: str | int, dtype: str = "int64", place: Place = "shared") -> Any:
+def from_task[T](*dims: str | int, dtype: str = "int64", place: Place = "shared") -> T:  # type: ignore[type-var]
     """A number or an array that each task gives. The annotation beside it says which."""
-    return Field(dims, dtype, place)
+    return cast(T, Field(dims, dtype, place))
 
 
 class Trace(Component, verified=True):

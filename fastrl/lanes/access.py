@@ -1,12 +1,11 @@
 """Loads and stores of lane values: side by side, scattered, or as short rows that are transposed."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from llvmlite import ir
 
 from fastrl.lanes.symbolic import Symbolic, builder, intrinsic
-from fastrl.lanes.values import LLVM_TYPES, Lanes, Vector, convert, in_pairs, lift, llvm_type, shuffle
+from fastrl.lanes.values import LLVM_TYPES, Lanes, Value, Vector, convert, in_pairs, lift, llvm_type, shuffle
 
 POINTER = ir.PointerType()
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -32,7 +31,7 @@ class Pointer(Symbolic):
     def itemsize(self) -> int:
         return 8 if self.dtype.endswith("64") else 4
 
-    def __add__(self, offset: Any) -> Pointer:
+    def __add__(self, offset: Value) -> Pointer:
         if isinstance(offset, int) and offset == 0:
             return self
         steps = convert(offset, "int64").value
@@ -76,7 +75,7 @@ class Pointer(Symbolic):
         for pointer in self._each(offsets):
             intrinsic("llvm.prefetch.p0", ir.VoidType(), pointer.address, _I32(0), _I32(3), _I32(1))
 
-    def clear(self, size: Any) -> None:
+    def clear(self, size: Value) -> None:
         """Zero this many bytes."""
         arguments = self.address, ir.IntType(8)(0), lift(size).value, ir.IntType(1)(0)
         intrinsic("llvm.memset.p0.i64", ir.VoidType(), *arguments)

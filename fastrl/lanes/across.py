@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import cast
 
 from llvmlite import ir
 
 from fastrl.lanes.symbolic import arrive, builder, emitter, intrinsic, merge, primitive
-from fastrl.lanes.values import Lanes, Value, convert, lift, llvm_type, mangled, shuffle
+from fastrl.lanes.values import Index, Lanes, Single, Value, convert, lift, llvm_type, mangled, shuffle
 
 _UNROLL_UP_TO = 3
 
@@ -23,19 +23,19 @@ def anyof(condition: Value) -> Lanes:
 
 
 @primitive
-def pick(x: Value, lane: Value = 0) -> Any:
+def pick(x: Value, lane: Value = 0) -> Single:
     """One lane of a value, as a single number: in kernel code, a plain int, float or bool."""
     x = lift(x)
-    return Lanes(builder().extract_element(x.value, lift(lane).value), x.dtype, None) if x.vector else x
+    return cast(Single, Lanes(builder().extract_element(x.value, lift(lane).value), x.dtype, None) if x.vector else x)
 
 
 @primitive
-def lane_mask(condition: Lanes) -> Any:
+def lane_mask(condition: Lanes) -> Single:
     """A single whole number, whose bit k says whether the condition holds in lane k."""
     if not condition.vector:
-        return convert(condition, "int64")
+        return pick(convert(condition, "int64"))
     bits, word = builder().bitcast(condition.value, ir.IntType(condition.vector.width)), ir.IntType(64)
-    return Lanes(builder().zext(bits, word), "int64", None)
+    return pick(Lanes(builder().zext(bits, word), "int64", None))
 
 
 @primitive
@@ -48,13 +48,14 @@ def in_mask(mask: Value, like: Lanes) -> Lanes:
 
 
 @primitive
-def lowest_lane(mask: Any) -> Lanes:
+def lowest_lane(mask: Value) -> Lanes:
     """Of a mask that is not 0."""
+    mask = lift(mask)
     return mask.like(builder().cttz(mask.value, ir.IntType(1)(1)))
 
 
 @primitive
-def across(combine: Callable[[Lanes, Lanes], Lanes], x: Any) -> Any:
+def across(combine: Callable[[Lanes, Lanes], Lanes], x: Value) -> Single:
     """Combine all the lanes of a value into a single number, half against half."""
     x = lift(x)
     while x.vector and x.vector.width > 1:
@@ -64,17 +65,17 @@ def across(combine: Callable[[Lanes, Lanes], Lanes], x: Any) -> Any:
     return pick(x)
 
 
-def branch[T](condition: Lanes, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
+def branch[T](condition: Lanes | bool, then: Callable[[], T], otherwise: Callable[[], T]) -> T:
     """An `if` at run time, for use in primitives. Both sides must give values of one form."""
     emit, arrivals = builder(), []
-    with emit.if_else(condition.value) as sides:
+    with emit.if_else(lift(condition).value) as sides:
         for side, body in zip(sides, (then, otherwise), strict=True):
             with side:
                 arrivals.append((body(), emit.block))
     return merge(arrivals)[0]
 
 
-def fold[T](start: int | Lanes, stop: Any, step: Callable[[T, Any], T], state: T) -> T:
+def fold[T](start: Index, stop: Index, step: Callable[[T, Index], T], state: T) -> T:
     """A `for` at run time, for use in primitives: `state = step(state, k)` for each k in the range."""
     if isinstance(start, int) and isinstance(stop, int) and stop - start <= _UNROLL_UP_TO:
         return reduce(step, range(start, stop), state)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from types import CodeType
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class _Binder:
             elif isinstance(value, PerLaneArray | SharedArray):
                 own |= self._array(cls, path, name, value)
             else:
-                own[name] = _number(value) if kind in (int, Shared, Fixed) else value
+                own[name] = _number(cast(int | Shared | Fixed, value)) if kind in (int, Shared, Fixed) else value
         copier = Copier({} if is_source else own)
         entries = own | copier.copy | parts | {"_checked": is_checked}
         if "random" in entries and _names(copier, only_where):
@@ -122,9 +122,9 @@ def _names(copier: Copier, function: object) -> bool:
     return any(getattr(x, "__module__", "") == function.__module__ for x in copier.references)
 
 
-def _members(cls: type[Component]) -> dict[str, Any]:
+def _members(cls: type[Component]) -> dict[str, object]:
     """The class's kernel functions, its memory, its links and its own constants."""
-    members: dict[str, Any] = {}
+    members: dict[str, object] = {}
     parameters = cls.parameters() if issubclass(cls, Spec) else {}
     declared = {name: member for base in cls.__mro__[-2::-1] for name, member in vars(base).items()}
     for name, member in sorted(item for item in declared.items() if not item[0].startswith("__")):
@@ -147,7 +147,7 @@ def _is_constant(name: str, member: object) -> bool:
     return is_plain and name != "kind" and not hasattr(Component, name)
 
 
-def _number(value: Any) -> float | Field:
+def _number(value: int | Fixed | Shared) -> float | Field:
     return value.number if isinstance(value, Fixed) else shared(value.number if isinstance(value, Shared) else value)
 
 
@@ -163,14 +163,14 @@ def _end_to_end(arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return joined, np.array([starts[id(array)] for array in arrays])
 
 
-def _check_tables(cls: type[Component], entries: dict[str, Any]) -> None:
+def _check_tables(cls: type[Component], entries: dict[str, object]) -> None:
     for name, entry in entries.items():
         for size in entry.dims if isinstance(entry, Field) and entry.place == "lane" else ():
             if isinstance(size, int) or isinstance(entries.get(size), Alias):
                 continue
             number = entries.get(size)
             if isinstance(number, Field) and number.dtype == "int64" and not number.dims:
-                number = int(number.value)
+                number = np.asarray(number.value).item()
             if type(number) is not int:
                 mend = 'use "states", "actions" or a whole-number parameter that is not per_lane'
                 raise StudyError(f"{cls.__name__}.{name} has the dimension {size!r}; {mend}")

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from fastrl.errors import StudyError
 from fastrl.lanes.layout import Field, Group
@@ -60,7 +60,7 @@ class Component:
         return {}
 
     @classmethod
-    def _complete(cls, entries: dict[str, Any]) -> None:
+    def _complete(cls, entries: dict[str, object]) -> None:
         """Add to a bound component's entries, or raise `StudyError` if they do not go together."""
 
 

@@ -1,10 +1,8 @@
 """From 32 random bits in each lane to a draw from a distribution."""
 
-from typing import Any
-
 from fastrl.lanes.maths import fma, log_of_normal_number, polynomial, sqrt
 from fastrl.lanes.symbolic import KernelError, builder, primitive
-from fastrl.lanes.values import Lanes, convert, elementwise, in_pairs, lift
+from fastrl.lanes.values import Lanes, Value, convert, elementwise, in_pairs, lift
 
 # 2^32 over the golden ratio: no multiplier spreads neighbouring integers more evenly.
 GOLDEN = 0x9E3779B9
@@ -14,7 +12,7 @@ _SINE = [3.14159264, -5.16771008, 2.55007752, -0.598291286, 0.0776576603]
 _COSINE = [0.999999953, -4.93479283, 4.05841135, -1.33187657, 0.219689611]
 
 
-def wide_product(x: Lanes, y: Any) -> tuple[Lanes, Lanes]:
+def wide_product(x: Lanes, y: Value) -> tuple[Lanes, Lanes]:
     """The high and low halves of a 32 × 32-bit product."""
     y = convert(y, "uint32")
     if not x.vector or x.vector.width == 1:
@@ -25,13 +23,13 @@ def wide_product(x: Lanes, y: Any) -> tuple[Lanes, Lanes]:
     return x.like(builder().bitcast((even >> 32 & _LOW_HALF | odd & ~_LOW_HALF).value, x.value.type), "uint32"), x * y
 
 
-def require_bits(bits: Any) -> None:
+def require_bits(bits: object) -> None:
     if not isinstance(bits, Lanes) or (bits.dtype != "uint32" and bits.vector):
         raise KernelError("this takes random bits: pass me.random.bits()")
 
 
 @primitive
-def below(bits: Lanes, n: Any, at_most: Any = None) -> Lanes:
+def below(bits: Lanes, n: Value, at_most: Value | None = None) -> Lanes:
     """A whole number from 0 to n - 1. It is cheaper if n, or a bound on n, is known to be small."""
     require_bits(bits)
     if lift(n).is_float:
@@ -73,7 +71,7 @@ def on_circle(radius: Lanes, angular: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @elementwise
-def scramble(x: Any) -> Lanes:
+def scramble(x: Value) -> Lanes:
     """A one-to-one hash of 32 bits: MurmurHash3's finaliser."""
     x = convert(x, "uint32")
     x = (x ^ x >> 16) * 0x85EBCA6B

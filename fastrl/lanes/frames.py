@@ -4,15 +4,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from difflib import get_close_matches
 from types import FunctionType
-from typing import Any, cast
+from typing import cast
 
 from llvmlite import ir
 
 from fastrl.lanes.access import Pointer
 from fastrl.lanes.effects import checked_component, checking
 from fastrl.lanes.layout import Field, Group, Layout, Path
+from fastrl.lanes.rows import Row
 from fastrl.lanes.symbolic import KernelError, Symbolic, builder, emitter, fence, primitive
-from fastrl.lanes.tables import TableView, clamped
+from fastrl.lanes.tables import Filling, TableView, clamped
 from fastrl.lanes.values import Lanes, Value, Vector, convert, lift, where
 
 
@@ -44,20 +45,20 @@ class Cursor(Symbolic):
         return Pointer(address, self.layout.storage(field).name, ".".join(path))
 
     def view(self, path: Path) -> TableView:
-        is_streams = getattr(self.layout.entries[path[:-1]].frame, "is_stream", False)
-        indices = (self.read(copy),) if (copy := self.layout.fields[path].copy_in_view) else ()
+        is_streams = getattr(self.layout.group(path[:-1]).frame, "is_stream", False)
+        indices = (lift(self.read(copy)),) if (copy := self.layout.fields[path].copy_in_view) else ()
         return self._view_type(path)(self, path, indices, None if is_streams else checked_component())
 
     def _view_type(self, path: Path) -> type[TableView]:
         return TableView
 
-    def read(self, path: Path) -> Any:
+    def read(self, path: Path) -> object:
         path = self.layout.resolve(path)
         match entry := self.layout.entries[path]:
             case Group(frame=frame):
                 return (frame or Frame)(self, path)
             case FunctionType():
-                return Method(entry, self.read(path[:-1]))
+                return Method(entry, cast(Frame, self.read(path[:-1])))
             case Field(dims=(), place="shared"):
                 number = self.slot(path).load()
                 is_float = "float" in self.layout.dtype(entry)
@@ -68,9 +69,8 @@ class Cursor(Symbolic):
 
     def report(self, fault: int, condition: Lanes) -> None:
         """Set the root's `fault` where the condition holds."""
-        root = Frame(self, ())
         with checking(None):
-            root.fault = where(condition, fault, root.fault)
+            self.view(("fault",))[()] = where(condition, fault, lift(self.read(("fault",))))
 
 
 class Frame(Symbolic):
@@ -79,12 +79,12 @@ class Frame(Symbolic):
     _cursor: Cursor
     _path: Path
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name.startswith("__"):
             raise AttributeError(name)
         return self._cursor.read(self._find(name))
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: Value | Row | Filling) -> None:
         if name in ("_cursor", "_path"):
             return super().__setattr__(name, value)
         path = self._find(name)
@@ -96,7 +96,7 @@ class Frame(Symbolic):
 
     def _find(self, name: str) -> Path:
         layout = self._cursor.layout
-        names = layout.entries[self._path].entries
+        names = layout.group(self._path).entries
         if layout.resolve((*self._path, name)) not in layout.entries:
             hint = "".join(f"Did you mean {close}? " for close in get_close_matches(name, names.keys() - {name}, 1))
             raise KernelError(
@@ -107,10 +107,10 @@ class Frame(Symbolic):
 
 
 class Method(Symbolic):
-    function: Callable[..., Any]
+    function: Callable[..., object]
     frame: Frame
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+    def __call__(self, *arguments: object, **keywords: object) -> object:
         path = self.frame._path
         is_checked = self.frame._cursor.layout.entries.get((*path, "_checked"))
         with checking(path[0] if is_checked else None):
@@ -126,15 +126,16 @@ def has(me: object, name: str) -> bool:
     return (*frame._path, name) in frame._cursor.layout.entries
 
 
-def _moved[Me](me: Me, **changes: Any) -> Me:
+def _moved[Me](me: Me, cursor: Cursor) -> Me:
     frame = cast(Frame, me)
-    return cast(Me, type(frame)(replace(frame._cursor, **changes), frame._path))
+    return cast(Me, type(frame)(cursor, frame._path))
 
 
 @primitive
 def one_lane[Me](me: Me, lane: Value) -> Me:
     """The same frame for just one of its lanes, whose values are then plain numbers."""
-    return _moved(me, lane=cursor_of(me).lane + lane, vector=None)
+    cursor = cursor_of(me)
+    return _moved(me, replace(cursor, lane=cursor.lane + lane, vector=None))
 
 
 @primitive
@@ -155,7 +156,7 @@ def part_of[Me](me: Me, number: Value) -> Me:
     if cursor.vector is None or part_count(me) == 1:
         return me
     vector = cursor.vector._replace(width=cursor.vector.width // part_count(me))
-    return _moved(me, lane=cursor.lane + number * vector.width, vector=vector)
+    return _moved(me, replace(cursor, lane=cursor.lane + number * vector.width, vector=vector))
 
 
 @primitive
@@ -193,4 +194,4 @@ def kept_below(me: object, fault: int, x: Value, size: Value) -> Lanes:
 def move_to_vector[Me](me: Me, number: Value, zeroed_bytes: Value) -> Me:
     """The same frame for another vector of trials, which takes over the arena."""
     Pointer(cursor_of(me).arena, "int32", "arena").clear(zeroed_bytes)
-    return _moved(me, number=number)
+    return _moved(me, replace(cursor_of(me), number=lift(number)))

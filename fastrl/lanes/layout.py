@@ -9,11 +9,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fastrl.lanes.values import Vector
+from fastrl.lanes.values import Lanes, Vector
 
 Path = tuple[str, ...]
 # lane: in the arena, one for each trial. common: in the arena, one for all the lanes that run together.
@@ -21,6 +22,7 @@ Path = tuple[str, ...]
 Place = Literal["lane", "common", "shared", "column"]
 
 ALIGNMENT = 64
+type Buffers = dict[Path, np.ndarray]  # what the host gives for fields that are shared or columns
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Field:
     place: Place = "lane"
     lengths: str | None = None  # the name of a table that gives each row's length, where rows are ragged
     # What the host gives. Compiled code does not depend on it.
-    value: Any = dataclass_field(default=None, compare=False)
+    value: np.ndarray | None = dataclass_field(default=None, compare=False)
     kept: bool = False  # whether a lane's table outlasts its trial, in place of starting as zeros
     is_input: bool = False  # whether a lane's number comes from its setting, and so is read-only
     is_cold: bool = False  # whether it is used too rarely to be worth a GPU's registers
@@ -48,7 +50,7 @@ class Field:
         return self.place == "lane" and len(self.dims) > 1 and not self.interleaved
 
 
-def shared(value: Any, *dims: str | int, lengths: str | None = None) -> Field:
+def shared(value: ArrayLike, *dims: str | int, lengths: str | None = None) -> Field:
     """A number or an array from the host. With no `dims`, the kernel knows an array's shape but for its length."""
     value = np.asarray(value)
     dtype = value.dtype.name if value.ndim else {"b": "bool", "f": "float64"}.get(value.dtype.kind, "int64")
@@ -66,9 +68,20 @@ class Alias:
 class Group:
     """Named fields, groups, aliases, constants and functions. Kernels see it as a `Frame`, or a subclass of it."""
 
-    entries: Mapping[str, Any]
+    entries: Mapping[str, object]
     frame: type | None = None
     seeded_as: str | None = None  # a stream's name, if that is not its path
+
+    def child(self, name: str) -> Group:
+        entry = self.entries[name]
+        assert isinstance(entry, Group)
+        return entry
+
+    def given(self, name: str) -> np.ndarray:
+        """What the host gives for one of its fields."""
+        entry = self.entries[name]
+        assert isinstance(entry, Field) and entry.value is not None
+        return entry.value
 
     def walk(self, path: Path = ()) -> Iterator[tuple[Path, object]]:
         for name, entry in self.entries.items():
@@ -77,9 +90,9 @@ class Group:
                 yield from entry.walk((*path, name))
 
 
-def pitch(entries: Any) -> Any:
+def pitch[Count: int | Lanes](entries: Count) -> Count:
     """The distance between lanes' tables: with room to read past the end, and off the cache's power-of-two stride."""
-    return (entries + 15 >> 4 << 4) + 8
+    return cast(Count, (entries + 15 >> 4 << 4) + 8)
 
 
 class Layout:
@@ -89,13 +102,13 @@ class Layout:
 
     def __init__(self, root: Group, vector: Vector, stride: int | None = None, taped: int = 0) -> None:
         # Of `streams.Batched`. A single lane draws too little at a time for batches or a tape to pay.
-        sizes: dict[str, Any] = {"draws_ahead": 2, "taped": 0, "tape_size": 2}
+        sizes: dict[str, object] = {"draws_ahead": 2, "taped": 0, "tape_size": 2}
         if vector.width > 1:
             sizes = {"draws_ahead": 16, "taped": shared(taped), "tape_size": shared(taped + 16 + 5)}
         signals = {"stop": shared(np.zeros(2, np.int64)), "abandoned": shared(np.zeros(1, np.int64))}  # of `abandon`
         root = Group({**root.entries, **sizes, **signals, "width": vector.width})
         self.vector, self.stride = vector, stride or vector.width
-        self.entries: dict[Path, Any] = {(): root} | dict(root.walk())
+        self.entries: dict[Path, object] = {(): root} | dict(root.walk())
         self.fields = {path: entry for path, entry in self.entries.items() if isinstance(entry, Field)}
         self.offsets: dict[Path, int] = {}
         self.slots: dict[Path, int] = {}
@@ -106,6 +119,11 @@ class Layout:
                 self._fixed_bytes += self._bytes(field, math.prod(field.dims))  # type: ignore[arg-type]
             else:
                 self.slots[path] = len(self.slots)
+
+    def group(self, path: Path) -> Group:
+        entry = self.entries[path]
+        assert isinstance(entry, Group)
+        return entry
 
     def resolve(self, path: Path) -> Path:
         while isinstance(entry := self.entries.get(path), Alias):
@@ -119,7 +137,7 @@ class Layout:
 
     @cached_property
     def components(self) -> list[str]:
-        return [name for name, entry in self.entries[()].entries.items() if isinstance(entry, Group)]
+        return [name for name, entry in self.group(()).entries.items() if isinstance(entry, Group)]
 
     def dtype(self, field: Field) -> str:
         return self.vector.real if field.dtype == "real" else field.dtype
@@ -131,7 +149,7 @@ class Layout:
     def arena_bytes(self) -> int:
         return self._own_plan.arena_bytes
 
-    def plan(self, values: Mapping[Path, Any]) -> Plan:
+    def plan(self, values: Mapping[Path, ArrayLike]) -> Plan:
         """The header and arrays, given the values of the fields that came without one or are to have another."""
         own = self._own_plan
         return self._filled(Plan(own.header.copy(), dict(own.arrays), own.arena_bytes, own.zeroed_bytes), values)
@@ -142,7 +160,7 @@ class Layout:
         values = {path: field.value for path, field in self.fields.items() if field.value is not None}
         return self._filled(Plan(header, {}, end, zeroed), values)
 
-    def _filled(self, plan: Plan, values: Mapping[Path, Any]) -> Plan:
+    def _filled(self, plan: Plan, values: Mapping[Path, ArrayLike]) -> Plan:
         for path in values.keys() & self.slots.keys():
             field, slot = self.fields[path], self.slots[path]
             if field.place == "column" or field.dims:
@@ -160,13 +178,14 @@ class Layout:
                 field = self.fields[path]
                 if field.place in ("lane", "common") and scratch == (field.kept or field.place == "common"):
                     header[slot] = end
-                    end += self._bytes(field, math.prod(self._size(path, size) for size in field.dims))
+                    end += self._bytes(field, math.prod(self.size(path, size) for size in field.dims))
             ends.append(end)
         return header, ends[2], ends[1]
 
-    def _size(self, table: Path, size: str | int) -> int:
+    def size(self, table: Path, size: str | int) -> int:
+        """Of a dimension, or of any whole number beside this table."""
         entry = size if isinstance(size, int) else self.entries[self.resolve((*table[:-1], size))]
-        return int(entry.value if isinstance(entry, Field) else entry)
+        return int(cast(int, entry.value if isinstance(entry, Field) else entry))
 
     def _bytes(self, field: Field, entries: int) -> int:
         copies = self.stride if field.place == "lane" else self.stride // self.vector.width

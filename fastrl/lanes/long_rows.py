@@ -90,7 +90,7 @@ def _place(piece: Lanes, rank: Lanes) -> Lanes:
 def _scan[T](row: Pointer, length: Lanes, step: Callable[[T, Lanes, Lanes], T], state: T, padding: float) -> T:
     """`state = step(state, first index, piece)` along the row."""
     vector, whole = Vector(_PIECE, row.dtype), maximum(length - 1, 0) >> _PIECE_BITS
-    state = fold(0, whole, lambda state, k: step(state, k * _PIECE, (row + k * _PIECE).load(vector)), state)
+    state = fold(0, whole, lambda state, k: step(state, lift(k) * _PIECE, (row + k * _PIECE).load(vector)), state)
     last, places = whole * _PIECE, Lanes(ir.Constant(llvm_type("int32", vector), list(range(_PIECE))), "int32", vector)
     return step(state, last, where(places < length - last, (row + last).load(vector), padding))
 

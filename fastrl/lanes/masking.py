@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 from fastrl.lanes.access import on_stack
 from fastrl.lanes.across import anyof, branch, fold, lane_mask, lowest_lane
@@ -51,7 +51,7 @@ def only_where(wanted: Value, function: Callable[..., None], *arguments: Value) 
 
 
 @primitive
-def one_at_a_time(wanted: Lanes, function: Callable[..., None], arguments: tuple[Value, ...] = ()) -> None:
+def one_at_a_time(wanted: Lanes, function: Callable[..., object], arguments: tuple[Value, ...] = ()) -> None:
     """`only_where` for work that is known to be heavy. It compiles sooner.
 
     In a vector of one lane, code means just what it does in all of them.
@@ -71,7 +71,7 @@ def one_at_a_time(wanted: Lanes, function: Callable[..., None], arguments: tuple
             Method(method.function, frame)(*own)
             return waiting & waiting - 1
 
-        fold(0, mask.like(builder().ctpop(mask.value)), in_lowest, mask)
+        fold(0, mask.like(builder().ctpop(mask.value)), in_lowest, lift(mask))
 
     branch((mask := lane_mask(wanted)) != 0, in_each_lane, lambda: None)
 
@@ -89,5 +89,5 @@ def _is_small(frame: Frame, path: Path) -> bool:
     return field.place == "lane" and field.dims in ((), (4,))  # a stream's state has four words
 
 
-def _indices(view: TableView[Lanes]) -> list[Any]:
+def _indices(view: TableView[Lanes]) -> list[int | tuple[()]]:
     return list(range(cast(int, view.size))) if view.rank else [()]

@@ -1,6 +1,7 @@
 """Functions of lane values. They use only exactly rounded operations, so every machine gives the same bits."""
 
 import math
+import operator
 from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -134,7 +135,7 @@ def exp(x: Value) -> Lanes:
 def power(x: Value, y: Value) -> Lanes:
     """Always a real number, because a count's powers soon outgrow 32 bits."""
     if type(y) in (int, float) and y in (1, 2, 3, 4):
-        return reduce(OPERATIONS["*"], [real(x)] * int(y))
+        return reduce(operator.mul, [real(x)] * int(y))
     if type(y) is float and y == 0.5:
         return sqrt(x)
     has_integer = not (lift(x).is_float and lift(y).is_float)

@@ -3,7 +3,7 @@
 Each declaration is typed as what kernel code reads there, so a type checker follows `me.q[s, a]`.
 """
 
-from typing import TYPE_CHECKING, Any, Protocol, Self, cast, overload
+from typing import TYPE_CHECKING, Protocol, Self, cast, overload
 
 from fastrl.errors import StudyError
 from fastrl.lanes.layout import Alias, Field
@@ -85,7 +85,7 @@ class _ReadOnly[T]:
         def __get__(self, me: None, owner: type) -> Self: ...
         @overload
         def __get__(self, me: object, owner: type) -> T: ...
-        def __get__(self, me: object, owner: type) -> Any: ...
+        def __get__(self, me: object, owner: type) -> object: ...
 
 
 class Input[T](_ReadOnly[T]):

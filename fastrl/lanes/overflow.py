@@ -3,14 +3,14 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 from llvmlite import ir
 
 from fastrl.lanes.abandon import abandon_if
 from fastrl.lanes.maths import integer, isfinite
-from fastrl.lanes.symbolic import builder, intrinsic
-from fastrl.lanes.values import Lanes, common_type, convert, elementwise, lift, llvm_type, mangled
+from fastrl.lanes.symbolic import Symbolic, builder, intrinsic
+from fastrl.lanes.values import Index, Lanes, Value, common_type, convert, elementwise, is_row, lift, llvm_type, mangled
 
 _RANGES = {"int32": (-(2**31), 2**31 - 1), "uint32": (0, 2**32 - 1), "int64": (-(2**63), 2**63 - 1)}
 _INSTRUCTIONS: dict[object, str] = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
@@ -21,13 +21,16 @@ _EXACT_IN_FLOAT64 = 2**53  # in which `//` and `%` divide
 class Checked:
     """A function of lane values or rows, with one more operand: the status to give if it overflows."""
 
-    function: Callable[..., Any]
+    function: Callable[..., Lanes]
 
-    def __call__(self, *given: Any) -> Any:
+    def __call__(self, *given: object) -> Symbolic:
         for x in given:
-            if hasattr(type(x), "mapped"):
-                return x.mapped(self, given)
-        operands, status = given[:-1], given[-1]
+            if is_row(x):
+                return x.mapped(self.of_values, given)
+        return self.of_values(*cast(tuple[Value, ...], given))
+
+    def of_values(self, *given: Value) -> Lanes:
+        operands, status = given[:-1], cast(Index, given[-1])
         result = self.function(*operands)
         dtype = common_type(operands)[0] if result.dtype == "bool" else result.dtype
         if dtype in _RANGES:
@@ -66,14 +69,14 @@ class Checked:
 
 
 @elementwise
-def as_stored(x: Any, status: Any) -> Any:
+def as_stored(x: Value, status: Index) -> Value:
     """`x`, once sure that a table of whole numbers can hold it."""
     if not lift(x).is_float:
         _require_fit(x, "int32", status)
     return x
 
 
-def _require_fit(x: Any, dtype: str, status: Any) -> None:
+def _require_fit(x: Value, dtype: str, status: Index) -> None:
     """Infinity and NaN pass, for `integer` to deal with."""
     (least, most), number = _RANGES[dtype], lift(x)
     if number.is_float:

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, reduce
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from llvmlite import ir
 
@@ -17,7 +17,7 @@ from fastrl.lanes.across import across, fold, pick
 from fastrl.lanes.compiler import native
 from fastrl.lanes.frames import Frame
 from fastrl.lanes.layout import Field, Group, shared
-from fastrl.lanes.rows import select
+from fastrl.lanes.rows import Subscript, select
 from fastrl.lanes.streams import Distributions, Words, xoshiro
 from fastrl.lanes.symbolic import builder, intrinsic, primitive
 from fastrl.lanes.tables import TableView
@@ -53,10 +53,10 @@ class PackedRows(Frame):
         parts: int
         entries: TableView[TableView[Lanes]]
 
-    def __getitem__(self, index: tuple[Any, Any]) -> Lanes:
+    def __getitem__(self, index: tuple[Value, Value]) -> Lanes:
         return self._start(*index).load(self._vector)
 
-    def __setitem__(self, index: tuple[Any, Any], value: Any) -> None:
+    def __setitem__(self, index: tuple[Value, Value], value: Value) -> None:
         self._start(*index).store(convert(value, self._vector.real, self._vector), may_be_blend=False)
 
     @property
@@ -64,16 +64,16 @@ class PackedRows(Frame):
         field = self.entries.field
         return Vector(int(field.dims[-1]) // self.parts, field.dtype)
 
-    def _start(self, row: Any, part: Any) -> Pointer:
+    def _start(self, row: Value, part: Value) -> Pointer:
         assert self._cursor.vector is None
         return self.entries.address((row, part * self._vector.width))
 
 
 @primitive
-def dot(x: PackedRows, x_row: Any, y: PackedRows, y_row: Any) -> Lanes:
+def dot(x: PackedRows, x_row: Value, y: PackedRows, y_row: Value) -> Lanes:
     """Of two rows, summed in a fixed order: piece onto piece, and then half against half."""
 
-    def products(part: Any) -> Iterator[Lanes]:
+    def products(part: Value) -> Iterator[Lanes]:
         terms = x[x_row, part] * y[y_row, part]
         assert terms.vector
         for start in range(0, terms.vector.width, PIECE):
@@ -86,14 +86,14 @@ def dot(x: PackedRows, x_row: Any, y: PackedRows, y_row: Any) -> Lanes:
 
 
 @primitive
-def get_piece(table: TableView, start: Any, size: int = PIECE) -> Lanes:
+def get_piece(table: TableView, start: Subscript, size: int = PIECE) -> Lanes:
     """Some neighbouring entries of a common table, or of one lane's, as one vector."""
     pointer = table.address(start)
     return pointer.load(Vector(size, "float32" if pointer.dtype == "float32" else "float64"))
 
 
 @primitive
-def set_piece(table: TableView, start: Any, piece: Value) -> None:
+def set_piece(table: TableView, start: Subscript, piece: Value) -> None:
     pointer = table.address(start)
     pointer.store(convert(piece, pointer.dtype, Vector(PIECE, "float64")), may_be_blend=False)
 
@@ -154,7 +154,7 @@ def packed_stream(state: TableView) -> PackedStream:
 
 
 @primitive
-def add_at(table: TableView, start: Any, offsets: Lanes, piece: Lanes) -> None:
+def add_at(table: TableView, start: Value, offsets: Lanes, piece: Lanes) -> None:
     """Add each entry of a piece at its own offset from `start`. Offsets may repeat."""
     for k in range(PIECE):
         table[start + convert(pick(offsets, k), "int64")] += pick(piece, k)

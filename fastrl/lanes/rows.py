@@ -3,7 +3,8 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, overload
+from types import EllipsisType
+from typing import cast, overload
 
 from fastrl.lanes.abandon import OVERFLOW
 from fastrl.lanes.across import anyof, branch, fold
@@ -11,7 +12,7 @@ from fastrl.lanes.draws import below, require_bits
 from fastrl.lanes.maths import integer, maximum, minimum
 from fastrl.lanes.overflow import Checked
 from fastrl.lanes.symbolic import KernelError
-from fastrl.lanes.values import Arithmetic, Lanes, Value, convert, elementwise, lift, opaque, where
+from fastrl.lanes.values import Arithmetic, Index, Lanes, Value, convert, elementwise, lift, opaque, where
 
 # Up to this many actions, ties are so common and so cheap that testing for them costs more than breaking them.
 _FEW = 6
@@ -20,13 +21,16 @@ _COUNT_SHIFT = 25
 _ONE_WINNER = 1 << _COUNT_SHIFT  # more than any row's length
 
 
+type Subscript = Value | EllipsisType | tuple[Value | EllipsisType, ...]
+
+
 class Row(Arithmetic["Value | Row", "Row"]):
     """A view, like a NumPy slice: it reads its tables when it is reduced or indexed, not when it is made."""
 
     advice = "this is a whole row, where one number is needed: index it, or take its max(), sum() or argmax(bits)"
 
     @property
-    def size(self) -> int | Lanes:
+    def size(self) -> Index:
         """How many entries there are. A Python integer if that is fixed at compile time; then loops unroll."""
         raise NotImplementedError
 
@@ -40,10 +44,10 @@ class Row(Arithmetic["Value | Row", "Row"]):
         """How many indices it takes. Above 1 it is a whole table, which serves for arithmetic but not reductions."""
         return 1
 
-    def at(self, k: Any) -> Lanes:
+    def at(self, k: Value) -> Lanes:
         raise NotImplementedError
 
-    def could_have(self, size: int | Lanes) -> bool:
+    def could_have(self, size: Index) -> bool:
         """Whether its size is that one, as far as can be told at compile time."""
         ours, theirs = (each if isinstance(each, int) else None for each in (self.size, size))
         return ours == theirs
@@ -51,7 +55,7 @@ class Row(Arithmetic["Value | Row", "Row"]):
     def unrolled(self) -> tuple[Lanes, ...]:
         return tuple(self.at(k) for k in range(self.size))
 
-    def run(self, start: Value, count: int) -> tuple[Lanes, ...]:
+    def run(self, start: Index, count: int) -> tuple[Lanes, ...]:
         """Some neighbouring entries."""
         return tuple(self.at(start + k) for k in range(count))
 
@@ -64,24 +68,24 @@ class Row(Arithmetic["Value | Row", "Row"]):
     def __getitem__(self, index: Row) -> Row: ...
     @overload
     def __getitem__(self, index: Value) -> Lanes: ...
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Value | Row) -> Lanes | Row:
         if isinstance(index, Row):
             if lift(index.at(0)).dtype == "bool":
                 raise KernelError("a row of conditions is not an index; write where(conditions, row, other)")
             return index.mapped(self.at, (index,))
-        entry: Any = self
+        entry: Row | Lanes = self
         for k in leading_indices(index):
-            entry = entry.at(k)
+            entry = cast(Row, entry).at(k)
         return entry
 
-    def mapped(self, function: Callable[..., Lanes], operands: tuple[Any, ...]) -> Row:
+    def mapped(self, function: Callable[..., Lanes], operands: tuple[object, ...]) -> Row:
         for x in operands:
             if not isinstance(x, Row):
                 lift(x)  # refuses what is no number
         sizes = {x.size for x in operands if isinstance(x, Row) and x.rank == 1 and isinstance(x.size, int)}
         if len(sizes) > 1:
             raise KernelError(f"these rows differ in size: {' and '.join(map(str, sorted(sizes)))}")
-        return Mapped(function, operands)
+        return Mapped(function, cast(tuple[Value | Row, ...], operands))
 
     @property
     def index(self) -> Row:
@@ -89,18 +93,20 @@ class Row(Arithmetic["Value | Row", "Row"]):
         return Indices(self)
 
     @property
-    def choices(self) -> int | Lanes:
+    def choices(self) -> Index:
         """How many actions there are to choose from."""
         return self.size if self.length is None else self.length
 
-    def scan[T](self, step: Callable[[T, Any, Lanes], T], start: Callable[[Lanes], T], neutral: Any = None) -> T:
+    def scan[T](
+        self, step: Callable[[T, Index, Lanes], T], start: Callable[[Lanes], T], neutral: Value | None = None
+    ) -> T:
         """`state = step(state, k, entry)` along the row. Entries past its length read as `neutral`."""
-        length = None if neutral is None else self.length
+        length, neutral = (None, 0) if neutral is None else (self.length, neutral)
 
-        def visit(state: T, k: Any, entry: Lanes) -> T:
+        def visit(state: T, k: Index, entry: Lanes) -> T:
             return step(state, k, entry if length is None else where(k < length, entry, neutral))
 
-        def visit_run(state: T, number: Lanes) -> T:
+        def visit_run(state: T, number: Index) -> T:
             first = 1 + number * _RUN
             for k, entry in enumerate(self.run(first, _RUN)):
                 state = visit(state, first + k, entry)
@@ -131,7 +137,7 @@ class Row(Arithmetic["Value | Row", "Row"]):
         """Whole numbers that overflow abandon the kernel, unless the sum is a hash that `wraps`."""
         if wraps or self.at(0).dtype == "bool":
             return self._reduce(operator.add, False, lambda x: integer(x) if x.dtype == "bool" else x)
-        return self._reduce(lambda x, y: Checked(operator.add)(x, y, OVERFLOW), False, lambda x: x)
+        return self._reduce(lambda x, y: Checked(operator.add).of_values(x, y, OVERFLOW), False, lambda x: x)
 
     def mean(self) -> Lanes:
         return self.sum() / self.choices
@@ -147,7 +153,7 @@ class Row(Arithmetic["Value | Row", "Row"]):
             return (row == best).choose(bits)
         # One sum has the number of winners in its upper bits, and the index of a lone one in its lower.
 
-        def add(total: Lanes, k: Any, wins: Lanes) -> Lanes:
+        def add(total: Lanes, k: Index, wins: Lanes) -> Lanes:
             more = total + (k + _ONE_WINNER)
             return where(wins, more if isinstance(self.size, int) else minimum(more, 2 * _ONE_WINNER), total)
 
@@ -188,7 +194,7 @@ class Row(Arithmetic["Value | Row", "Row"]):
     def _passing(self, level: Lanes) -> Lanes:
         """The first index at which the running sum exceeds `level`; 0 if it never does."""
 
-        def step(state: tuple[Lanes, Lanes], _: Any, entry: Lanes) -> tuple[Lanes, Lanes]:
+        def step(state: tuple[Lanes, Lanes], _: Index, entry: Lanes) -> tuple[Lanes, Lanes]:
             total, index = state
             return total + entry, index + (total <= level)
 
@@ -204,7 +210,7 @@ class Row(Arithmetic["Value | Row", "Row"]):
             neutral = worst if self.at(0).is_float else int(math.copysign(2**31 - 1, worst))
         return self._reduce(better, neutral, lambda x: x)
 
-    def _reduce(self, combine: Callable[..., Lanes], neutral: Any, start: Callable[[Lanes], Lanes]) -> Lanes:
+    def _reduce(self, combine: Callable[..., Lanes], neutral: Value | None, start: Callable[[Lanes], Lanes]) -> Lanes:
         if not isinstance(self.size, int) or self.length is not None or self.at(0).vector:
             return self.scan(lambda total, _, entry: combine(total, entry), start, neutral)
         # Single numbers go in pairs, since one chain of them would leave the processor waiting.
@@ -214,22 +220,21 @@ class Row(Arithmetic["Value | Row", "Row"]):
         return entries[0]
 
 
-def leading_indices(index: Any) -> tuple[Any, ...]:
+def leading_indices(index: Subscript) -> tuple[Value, ...]:
     """Kernel code's `:` arrives as an ellipsis, and may only come last."""
-    given = list(index) if isinstance(index, tuple) else [index]
-    while given and given[-1] is ...:
-        given.pop()
-    if any(k is ... for k in given):
+    given = index if isinstance(index, tuple) else (index,)
+    leading = tuple(k for k in given if k is not ...)
+    if any(k is ... for k in given[: len(leading)]):
         raise KernelError("a table has rows but no columns; put the index that you know first, or loop over the rows")
-    return tuple(given)
+    return leading
 
 
 class Mapped(Row):
     function: Callable[..., Lanes]
-    operands: tuple[Any, ...]
+    operands: tuple[Value | Row, ...]
 
     @property
-    def size(self) -> int | Lanes:
+    def size(self) -> Index:
         first, *_ = (x.size for x in self.operands if isinstance(x, Row))  # each refuses if it is a whole table
         return first
 
@@ -247,18 +252,18 @@ class Mapped(Row):
             if isinstance(operand, Row):
                 operand.refresh()
 
-    def at(self, k: Any) -> Lanes:
+    def at(self, k: Value) -> Lanes:
         """As in NumPy, a row meets each of a table's rows."""
         rank = self.rank
         entries = (x.at(k) if isinstance(x, Row) and x.rank == rank else x for x in self.operands)
-        return elementwise(self.function)(*entries)
+        return cast(Lanes, elementwise(self.function)(*entries))  # or a row, if this is a whole table
 
     def unrolled(self) -> tuple[Lanes, ...]:
         size: int = self.size  # type: ignore[assignment]
         columns = [x.unrolled() if isinstance(x, Row) else [x] * size for x in self.operands]
         return tuple(self.function(*entries) for entries in zip(*columns, strict=True))
 
-    def run(self, start: Value, count: int) -> tuple[Lanes, ...]:
+    def run(self, start: Index, count: int) -> tuple[Lanes, ...]:
         columns = [x.run(start, count) if isinstance(x, Row) else [x] * count for x in self.operands]
         return tuple(elementwise(self.function)(*entries) for entries in zip(*columns, strict=True))
 
@@ -279,11 +284,11 @@ class Held(Row):
     def length(self) -> Lanes | None:
         return self.lengths
 
-    def at(self, k: Any) -> Lanes:
+    def at(self, k: Value) -> Lanes:
         return self.entries[k] if isinstance(k, int) else select(self.entries, k)
 
 
-def select(entries: Sequence[Lanes], index: Lanes) -> Lanes:
+def select(entries: Sequence[Lanes], index: Value) -> Lanes:
     """Each lane's own entry, by a tree of blends on the index's bits."""
     index = convert(index, "int32")
     for bit in range((len(entries) - 1).bit_length()):
@@ -297,14 +302,14 @@ class Indices(Row):
     row: Row
 
     @property
-    def size(self) -> int | Lanes:
+    def size(self) -> Index:
         return self.row.size
 
     @property
     def length(self) -> Lanes | None:
         return self.row.length
 
-    def at(self, k: Any) -> Lanes:
+    def at(self, k: Value) -> Lanes:
         return lift(k)
 
 
@@ -315,7 +320,7 @@ class Leading(Row):
     count: Lanes
 
     @property
-    def size(self) -> int | Lanes:
+    def size(self) -> Index:
         return self.row.size
 
     @property
@@ -325,7 +330,7 @@ class Leading(Row):
     def refresh(self) -> None:
         self.row.refresh()
 
-    def at(self, k: Any) -> Lanes:
+    def at(self, k: Value) -> Lanes:
         return self.row.at(k)
 
     def unrolled(self) -> tuple[Lanes, ...]:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 from fastrl.lanes import draws, gamma
 from fastrl.lanes.across import branch, fold, pick
@@ -13,7 +13,7 @@ from fastrl.lanes.maths import exp, minimum
 from fastrl.lanes.rows import Row
 from fastrl.lanes.symbolic import KernelError, Symbolic, emitter, primitive
 from fastrl.lanes.tables import Filling, TableView
-from fastrl.lanes.values import Lanes, Value, convert, lift, where
+from fastrl.lanes.values import Index, Lanes, Value, convert, lift, where
 
 Words = tuple[Lanes, Lanes, Lanes, Lanes]
 _STATE = {"state": Field((4,), "uint32")}
@@ -46,6 +46,13 @@ class Generator(Frame):
 
     is_stream = True
 
+    if TYPE_CHECKING:
+        state: TableView[Lanes]
+
+    @property
+    def words(self) -> Words:
+        return cast(Words, self.state.unrolled())
+
     def keep(self, state: Iterable[Lanes]) -> None:
         for k, word in enumerate(state):
             self.state[k] = word
@@ -58,10 +65,17 @@ class Batched(Generator):
     room for one batch, which all further draws pass through, and last the state and the count where the taping stopped.
     """
 
+    if TYPE_CHECKING:
+        tape: TableView[Lanes]
+        position: Lanes
+        end: Index
+        taped: Index
+        draws_ahead: int
+
     def take(self, as_normals: bool) -> Lanes:
-        position: Lanes = self.position
+        position = self.position
         position = branch(position == self.end, lambda: self._refill(position, as_normals), lambda: position)
-        self.position: Lanes = position + 1
+        self.position = position + 1
         return self.tape[position]
 
     def rewind(self, replays: Lanes) -> None:
@@ -71,35 +85,35 @@ class Batched(Generator):
             self.keep(self.tape[self._footer + k] for k in range(4))
             self.end = pick(self.tape[self._footer + 4])
 
-        branch(replays, resume, lambda: self._note(self.state.unrolled(), 0))
+        branch(replays, resume, lambda: self._note(self.words, 0))
 
     @property
     def _has_tape(self) -> bool:
         return isinstance(self.taped, Lanes)
 
     @property
-    def _footer(self) -> Lanes:
+    def _footer(self) -> Index:
         return self.taped + self.draws_ahead
 
-    def _note(self, state: Words, end: Any) -> None:
+    def _note(self, state: Words, end: Value) -> None:
         for k, word in enumerate((*state, end)):
             self.tape[self._footer + k] = word
 
     def _refill(self, position: Lanes, as_normals: bool) -> Lanes:
         tape, start = self.tape, minimum(position, self.taped) if self._has_tape else 0
 
-        def draw(state: Words, k: Any) -> Words:
+        def draw(state: Words, k: Index) -> Words:
             tape[start + k], state = xoshiro(state)
             return state
 
-        def stretch(_: None, k: Any) -> None:
+        def stretch(_: None, k: Index) -> None:
             tape[start + 2 * k] = draws.normal_radius(tape[start + 2 * k]).view("uint32")
 
-        def turn(_: None, k: Any) -> None:
+        def turn(_: None, k: Index) -> None:
             pair = draws.on_circle(tape[start + 2 * k].view("float32"), tape[start + 2 * k + 1])
             tape[start + 2 * k], tape[start + 2 * k + 1] = (normal.view("uint32") for normal in pair)
 
-        state = fold(0, self.draws_ahead, draw, self.state.unrolled())
+        state = fold(0, self.draws_ahead, draw, self.words)
         self.keep(state)
         for stage in (stretch, turn) if as_normals else ():
             fold(0, self.draws_ahead // 2, stage, None)
@@ -157,7 +171,7 @@ class Dirichlet(Filling):
         if row.rank != 1 or weights.rank != 1:
             raise KernelError("a Dirichlet draw fills one row from one row of weights; loop over the table's rows")
 
-        def draw(_: None, k: Any) -> None:
+        def draw(_: None, k: Index) -> None:
             row[k] = self.source._draw(gamma.log_gamma, weights.at(k))
 
         fold(0, row.size, draw, None)
@@ -167,6 +181,11 @@ class Dirichlet(Filling):
 
 class JointStream(Frame, Distributions):
     """Bits and normals each have a sequence of their own, so the size of a batch changes no result."""
+
+    if TYPE_CHECKING:
+        for_bits: Batched
+        for_normals: Batched
+        for_one: SeparateStream
 
     def bits(self) -> Lanes:
         if self._cursor.is_alone:
@@ -190,7 +209,7 @@ class PartialStream(Distributions):
     wanted: Value
 
     def bits(self) -> Lanes:
-        state = self.generator.state.unrolled()
+        state = self.generator.words
         bits, following = xoshiro(state)
         self.generator.keep(where(self.wanted, new, old) for new, old in zip(following, state, strict=True))
         return bits
@@ -225,7 +244,7 @@ def seed_streams(root: object, seed: int, trial: Lanes) -> None:
             name = zlib.crc32((entry.seeded_as or ".".join(path)).encode())
             a, b, c, d = (convert(x, "uint32", trial.vector) for x in (trial, name, 0, 0))
             for k, word in enumerate(philox((a, b, c, d), key)):
-                cursor_of(root).read(path).state[k] = word
+                cast(Generator, cursor_of(root).read(path)).state[k] = word
 
 
 @primitive
@@ -233,4 +252,4 @@ def rewind_streams(root: object, replays: Lanes) -> None:
     """After seeding. `replays` says that the previous vector ran these same trials."""
     for path, entry in cursor_of(root).layout.entries.items():
         if isinstance(entry, Group) and entry.frame is Batched:
-            cursor_of(root).read(path).rewind(replays)
+            cast(Batched, cursor_of(root).read(path)).rewind(replays)

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, fields
 from pathlib import Path
 from types import CodeType, MethodType
-from typing import Any, NamedTuple, dataclass_transform
+from typing import NamedTuple, Protocol, cast, dataclass_transform
 
 from llvmlite import ir
 
@@ -23,7 +23,7 @@ class Place(NamedTuple):
     line: int
 
     @classmethod
-    def of(cls, function: Callable[..., Any]) -> Place:
+    def of(cls, function: Callable[..., object]) -> Place:
         place = cls(function.__code__.co_filename, function.__code__.co_firstlineno)
         while place.source.startswith("@"):
             place = place._replace(line=place.line + 1)
@@ -69,7 +69,7 @@ class Form(NamedTuple):
     """What is known of a value at compile time. `kind` is its class, or `ir.Value` for a leaf."""
 
     kind: type
-    detail: Any  # a leaf's LLVM type, a constant's value, or the forms of the parts
+    detail: object  # a leaf's LLVM type, a constant's value, or the forms of the parts
 
     def __hash__(self) -> int:
         try:
@@ -78,11 +78,12 @@ class Form(NamedTuple):
             return id(self.detail)
 
     @property
-    def has_parts(self) -> bool:
-        return self.kind in (tuple, MethodType) or issubclass(self.kind, Symbolic)
+    def parts(self) -> tuple[Form, ...] | None:
+        has_parts = self.kind in (tuple, MethodType) or issubclass(self.kind, Symbolic)
+        return cast(tuple[Form, ...], self.detail) if has_parts else None
 
 
-def parts(value: Any) -> tuple[Any, ...] | None:
+def parts(value: object) -> tuple[object, ...] | None:
     if isinstance(value, Symbolic):
         return tuple(getattr(value, field.name) for field in fields(value))  # type: ignore[arg-type]
     if isinstance(value, MethodType):
@@ -90,11 +91,11 @@ def parts(value: Any) -> tuple[Any, ...] | None:
     return value if type(value) is tuple else None
 
 
-def assemble(kind: type, members: list[Any]) -> Any:
+def assemble(kind: type, members: list[object]) -> object:
     return tuple(members) if kind is tuple else kind(*members)
 
 
-def flatten(value: Any, leaves: list[ir.Value]) -> Form:
+def flatten(value: object, leaves: list[ir.Value]) -> Form:
     """A value's form. Its LLVM values are appended to `leaves`."""
     if isinstance(value, ir.Value):
         leaves.append(value)
@@ -104,16 +105,22 @@ def flatten(value: Any, leaves: list[ir.Value]) -> Form:
     return Form(type(value), tuple(flatten(member, leaves) for member in members))
 
 
-def rebuild(form: Form, leaf: Callable[[ir.Type], ir.Value]) -> Any:
+def rebuild(form: Form, leaf: Callable[[ir.Type], ir.Value]) -> object:
     """The inverse of `flatten`, asking `leaf` for each LLVM value in turn."""
     if form.kind is ir.Value:
         return leaf(form.detail)
-    return assemble(form.kind, [rebuild(part, leaf) for part in form.detail]) if form.has_parts else form.detail
+    members = form.parts
+    return form.detail if members is None else assemble(form.kind, [rebuild(part, leaf) for part in members])
+
+
+class Call(Protocol):
+    def __call__[T](self, function: Callable[..., T], /, *arguments: object, **keywords: object) -> T:
+        """Compile a plain Python function, and call it."""
 
 
 class Emitter(NamedTuple):
     builder: ir.IRBuilder
-    call: Callable[..., Any]  # call(function, *arguments) compiles a plain Python function and calls it
+    call: Call
 
 
 _emitter: ContextVar[Emitter] = ContextVar("emitter")
@@ -163,7 +170,7 @@ def fence() -> None:
     builder().asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
 
-def merge(arrivals: list[tuple[Any, ir.Block]]) -> tuple[Any, list[ir.PhiInstr]]:
+def merge[T](arrivals: list[tuple[T, ir.Block]]) -> tuple[T, list[ir.PhiInstr]]:
     """One value for those, all of one form, that arrive from different blocks."""
     leaves: list[ir.Value] = []
     form = flatten(arrivals[0][0], leaves)
@@ -171,10 +178,10 @@ def merge(arrivals: list[tuple[Any, ir.Block]]) -> tuple[Any, list[ir.PhiInstr]]
     for value, block in arrivals:
         arrive(phis, value, block)
     remaining = iter(phis)
-    return rebuild(form, lambda _: next(remaining)), phis
+    return cast(T, rebuild(form, lambda _: next(remaining))), phis
 
 
-def arrive(phis: list[ir.PhiInstr], value: Any, block: ir.Block) -> None:
+def arrive(phis: list[ir.PhiInstr], value: object, block: ir.Block) -> None:
     leaves: list[ir.Value] = []
     flatten(value, leaves)
     for phi, leaf in zip(phis, leaves, strict=True):

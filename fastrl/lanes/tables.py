@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any, Protocol, overload
+from typing import Protocol, cast, overload
 
 from llvmlite import ir
 
@@ -15,9 +15,9 @@ from fastrl.lanes.faults import STRAY_INDEX
 from fastrl.lanes.layout import Field, Layout, Path, pitch
 from fastrl.lanes.long_rows import LongRows
 from fastrl.lanes.maths import clip, minimum
-from fastrl.lanes.rows import Mapped, Row, leading_indices, select
+from fastrl.lanes.rows import Mapped, Row, Subscript, leading_indices, select
 from fastrl.lanes.symbolic import KernelError, Symbolic, fence, primitive
-from fastrl.lanes.values import Lanes, Value, Vector, convert, lift, llvm_type, where
+from fastrl.lanes.values import Index, Lanes, Value, Vector, convert, lift, llvm_type, where
 
 # Up to this many entries, blending all of an interleaved table beats visiting each lane's own entry.
 BLEND_UP_TO = 16
@@ -34,8 +34,16 @@ class Position(Protocol):
     @property
     def layout(self) -> Layout: ...
     def pointer(self, path: Path) -> Pointer: ...
-    def read(self, path: Path) -> Any: ...
+    def read(self, path: Path) -> object: ...
     def report(self, fault: int, condition: Lanes) -> None: ...
+
+
+class Ranking(Protocol):
+    """What a table needs of a `tournament.Tournament`."""
+
+    def argmax(self, row: Row, bits: Lanes) -> Lanes: ...
+    def update(self, place: Value, entry: Lanes) -> None: ...
+    def forget(self) -> None: ...
 
 
 class Filling(Symbolic):
@@ -50,7 +58,7 @@ class TableView[Entry](Row):
 
     cursor: Position
     path: Path
-    indices: tuple[Any, ...]
+    indices: tuple[Index, ...]
     reader: str | None = None  # the checked component whose indices these are, and are kept within the table
 
     @property
@@ -58,7 +66,7 @@ class TableView[Entry](Row):
         return self.cursor.layout.fields[self.path]
 
     @property
-    def size(self) -> Any:
+    def size(self) -> Index:
         if self.rank != 1:
             raise KernelError(f"{self.path[-1]} has several rows; pick one first, as in {self.path[-1]}[s]")
         return self._dimension(self.field.dims[-1])
@@ -67,14 +75,15 @@ class TableView[Entry](Row):
     def length(self) -> Lanes | None:
         if not self.field.lengths:
             return None
-        return self._sibling(self.field.lengths)[self._guarded(self.indices[-1], self._dimension(self.field.dims[-2]))]
+        lengths = cast(Row, self._sibling(self.field.lengths))
+        return lengths[self._guarded(self.indices[-1], self._dimension(self.field.dims[-2]))]
 
     @property
     def rank(self) -> int:
         return len(self.field.dims) - len(self.indices)
 
-    def at(self, k: Any) -> Lanes:
-        return self[k]
+    def at(self, k: Value) -> Lanes:
+        return cast(Lanes, self[k])
 
     def max(self) -> Lanes:
         return rows.max() if (rows := self._long_rows()) else super().max()
@@ -98,9 +107,9 @@ class TableView[Entry](Row):
         pointer, offsets = self._narrowed(0)._locate()
         if offsets is None or self._interleaved or self.field.dtype == "bool":
             return super().unrolled()
-        return tuple(pointer.rows(offsets, self.size, is_padded=self.field.lane_by_lane))
+        return tuple(pointer.rows(offsets, cast(int, self.size), is_padded=self.field.lane_by_lane))
 
-    def run(self, start: Value, count: int) -> tuple[Lanes, ...]:
+    def run(self, start: Index, count: int) -> tuple[Lanes, ...]:
         if not self.prefers_runs:
             return super().run(start, count)
         self._guarded(start + count - 1, self.size)  # only to report it, since the padding makes it safe to read
@@ -113,7 +122,7 @@ class TableView[Entry](Row):
         has_several_lanes = self._vector is not None and self._vector.width > 1
         return has_several_lanes and self.field.lane_by_lane and self.field.dtype != "bool"
 
-    def address(self, index: Any) -> Pointer:
+    def address(self, index: Subscript) -> Pointer:
         """Of an entry that is the same for all the lanes in view."""
         return self._narrowed(index)._locate()[0]
 
@@ -122,14 +131,14 @@ class TableView[Entry](Row):
     @overload
     def __getitem__(self, index: Value) -> Entry: ...
     @overload
-    def __getitem__(self, index: tuple[()]) -> Any: ...
+    def __getitem__(self, index: tuple[()]) -> Lanes | TableView: ...
     @overload
     def __getitem__[Inner](self: TableView[TableView[Inner]], index: tuple[Value, Value]) -> Inner: ...
     @overload
     def __getitem__[Inner](
         self: TableView[TableView[TableView[Inner]]], index: tuple[Value, Value, Value]
     ) -> Inner: ...
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Subscript | Row) -> object:
         if isinstance(index, Row):
             return super().__getitem__(index)
         view = self._narrowed(index)
@@ -163,13 +172,13 @@ class TableView[Entry](Row):
         pointer, offsets = self._narrowed(0)._locate()
         return LongRows(pointer, lift(0) if offsets is None else offsets, lift(self.choices))
 
-    def _blend_in(self, index: Lanes, value: Lanes) -> None:
+    def _blend_in(self, index: Value, value: Lanes) -> None:
         """Rewrite every entry, changed only in the lanes whose index it is."""
         self.refresh()
         for k in range(self.size):
             self[k] = where(index == k, value, self.at(k))
 
-    def _fill(self, value: Any) -> None:
+    def _fill(self, value: Value | Row) -> None:
         size, rank = self._dimension(self.field.dims[-self.rank]), value.rank if isinstance(value, Row) else 0
         if rank > self.rank:
             raise KernelError(f"this is a whole table, and does not fit in a row of {self.path[-1]}")
@@ -181,19 +190,21 @@ class TableView[Entry](Row):
         if tournament := self._tournament:
             tournament.forget()
 
-        def put(k: Any, entry: Any) -> None:
+        def put(k: Index, entry: Value | Row) -> None:
             self[k] = entry
 
         if self._interleaved and self.rank == 1 and isinstance(size, int):  # an entry at a time needs few registers
             for k in range(size):
-                put(k, value[k] if rank else value)
+                put(k, value[k] if isinstance(value, Row) else value)
         elif self.rank == 1 and isinstance(size, int):
             for k, entry in enumerate(value.unrolled() if isinstance(value, Row) else [value] * size):
                 put(k, entry)
         else:
-            fold(0, size, lambda _, k: put(k, value[k] if rank == self.rank else value), None)
+            fold(
+                0, size, lambda _, k: put(k, value[k] if isinstance(value, Row) and rank == self.rank else value), None
+            )
 
-    def _storable(self, value: Any) -> Lanes:
+    def _storable(self, value: object) -> Lanes:
         value, dtype = lift(value), self.cursor.layout.dtype(self.field)
         if value.is_float and "float" not in dtype:
             raise KernelError(f"{self.path[-1]} holds whole numbers; declare it without a dtype, or store integer(x)")
@@ -201,9 +212,9 @@ class TableView[Entry](Row):
             raise KernelError(f"{self.path[-1]} is shared by all trials, so it cannot hold a value for each")
         return convert(value, dtype)
 
-    def _narrowed(self, index: Any) -> TableView:
+    def _narrowed(self, index: Subscript) -> TableView:
         given = leading_indices(index)
-        indices, name = (*self.indices, *given), self.path[-1]
+        indices, name = (*self.indices, *cast(tuple[Index, ...], given)), self.path[-1]
         if len(indices) > len(self.field.dims):
             raise KernelError(f"{name} is indexed by {', '.join(map(str, self.field.dims))}, and no more")
         if any(isinstance(k, int) and k < 0 for k in given):
@@ -233,22 +244,23 @@ class TableView[Entry](Row):
         return isinstance(size, int) and size <= min(BLEND_UP_TO, 2 * self.cursor.layout.vector.width)
 
     @property
-    def _tournament(self) -> Any:
+    def _tournament(self) -> Ranking | None:
         name = f"_{self.path[-1]}_tournament"
-        return self._sibling(name) if (*self.path[:-1], name) in self.cursor.layout.entries else None
+        return cast(Ranking, self._sibling(name)) if (*self.path[:-1], name) in self.cursor.layout.entries else None
 
-    def _sibling(self, name: str) -> Any:
+    def _sibling(self, name: str) -> object:
         with checking(None):
             return self.cursor.read((*self.path[:-1], name))
 
-    def _dimension(self, size: str | int) -> Any:
-        return size if isinstance(size, int) else self._sibling(size)
+    def _dimension(self, size: str | int) -> Index:
+        return size if isinstance(size, int) else cast(Index, self._sibling(size))
 
     def _locate(self) -> tuple[Pointer, Lanes | None]:
         """An entry's address; and each lane's offset from it, unless the lanes' entries are neighbours or one."""
         cursor, field = self.cursor, self.field
         pointer, sizes = cursor.pointer(self.path), [self._dimension(size) for size in field.dims]
-        scale, spacing = 1, 1
+        scale: Index = 1
+        spacing: Index = 1
         if field.lane_by_lane:
             spacing = pitch(_product(*sizes))
             pointer += cursor.lane * spacing
@@ -258,15 +270,15 @@ class TableView[Entry](Row):
             pointer += cursor.number * cursor.layout.stride + cursor.lane
         elif field.place == "common":
             pointer += _product(cursor.thread, *sizes) if cursor.layout.stride > cursor.layout.vector.width else 0
-        offsets: Any = None
+        offsets: Lanes | None = None
         indices = [self._guarded(k, size) for k, size in zip(self.indices, sizes, strict=True)]
-        if field.first_row and (first := self._sibling(field.first_row)).vector:
+        if field.first_row and (first := lift(self._sibling(field.first_row))).vector:
             indices[0] += first
         elif field.first_row:  # apart from the index, so that it is worked out once for a loop
             pointer += _product(convert(first, "int64"), *sizes[1:])
         for axis, k in reversed(list(enumerate(indices))):
             if lift(k).vector:
-                offsets = k * scale if offsets is None else offsets + k * scale
+                offsets = lift(k) * scale if offsets is None else offsets + k * scale
             else:
                 pointer += _product(k, scale)
             if axis:
@@ -276,7 +288,7 @@ class TableView[Entry](Row):
             offsets = numbers * spacing if offsets is None else offsets + numbers * spacing
         return pointer, offsets
 
-    def _guarded(self, k: Any, size: Any) -> Any:
+    def _guarded(self, k: Index, size: Index) -> Index:
         if self.reader is None:
             return k
         if isinstance(size, int) and size == 0:
@@ -287,7 +299,7 @@ class TableView[Entry](Row):
         return clamped(self.cursor, STRAY_INDEX + owner * len(fields) + fields.index(self.path), k, size)
 
 
-def _product(*factors: Any) -> Any:
+def _product(*factors: Index) -> Index:
     """With no instruction for a factor of 1, since most of a kernel's IR is addresses."""
     return reduce(operator.mul, [x for x in factors if not (isinstance(x, int) and x == 1)] or [1])
 
@@ -311,10 +323,10 @@ def prefetch(table: TableView, row: Lanes) -> None:
 @primitive
 def first_row(table: TableView) -> Value:
     """Lanes with the same value have the same one of a batch's arrays."""
-    return table._sibling(table.field.first_row) if table.field.first_row else 0
+    return lift(table._sibling(table.field.first_row)) if table.field.first_row else 0
 
 
-def views_in(row: Any) -> Iterator[tuple[TableView, int | None]]:
+def views_in(row: object) -> Iterator[tuple[TableView, int | None]]:
     """The tables that a row will read, each with its rank, or with None if it is read at looked-up places."""
     if isinstance(row, TableView):
         yield row, row.rank

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast, overload
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeIs, cast, overload
 
 import numpy as np
 from llvmlite import ir
@@ -38,8 +38,8 @@ class Vector(NamedTuple):
         return self.width >= 32
 
 
-def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
-    def method(*operands: Any) -> Any:
+def _operator(name: str, reflected: bool = False) -> Callable[..., Symbolic]:
+    def method(*operands: object) -> Symbolic:
         return OPERATIONS[name](*(operands[::-1] if reflected else operands))
 
     return method
@@ -108,12 +108,27 @@ class Lanes(Arithmetic["Value", "Lanes"]):
 
 
 type Value = Lanes | float  # and so an int or a bool too
+type Index = Lanes | int
+
+if TYPE_CHECKING:
+
+    class Single(int, Lanes):  # type: ignore[misc]
+        """One number for all the lanes. A primitive sees it as `Lanes`, and kernel code as a plain number."""
+
+        def __and__(self, other: Value) -> Single: ...
+        def __add__(self, other: int) -> Single: ...  # type: ignore[override]
+else:
+    Single = Lanes
 
 
 class Mappable[Outcome](Protocol):
     """A row, to which a function of lane values applies entry by entry."""
 
     def mapped(self, function: Callable[..., Lanes], operands: tuple[object, ...]) -> Outcome: ...
+
+
+def is_row(x: object) -> TypeIs[Mappable[Symbolic]]:
+    return hasattr(type(x), "mapped")
 
 
 class Elementwise(Protocol):
@@ -161,7 +176,7 @@ def in_pairs(x: Lanes) -> Lanes:
     return Lanes(builder().bitcast(x.value, llvm_type("int64", vector)), "int64", vector)
 
 
-def lift(x: Any) -> Lanes:
+def lift(x: object) -> Lanes:
     """A Python number as a symbolic one."""
     if isinstance(x, Lanes):
         return x
@@ -173,9 +188,9 @@ def lift(x: Any) -> Lanes:
     raise KernelError(_why_no_number(x))
 
 
-def _why_no_number(x: Any) -> str:
-    if hasattr(type(x), "advice"):
-        return x.advice
+def _why_no_number(x: object) -> str:
+    if advice := getattr(type(x), "advice", ""):
+        return advice
     if x is None:
         return "this is None, where a number is needed; does a function lack its `return`?"
     if callable(x):
@@ -185,7 +200,7 @@ def _why_no_number(x: Any) -> str:
     return f"{type(x).__name__} is not a number"
 
 
-def convert(x: Any, dtype: str, vector: Vector | None = None) -> Lanes:
+def convert(x: Value, dtype: str, vector: Vector | None = None) -> Lanes:
     """`x` in another type, and spread over the lanes of `vector` if it is a single number."""
     if type(x) is int and dtype.endswith("int32") and not -(2**31) <= x < 2**32:
         raise KernelError(f"whole numbers have 32 bits here, too few for {x:,}; write {float(x):g}")
@@ -222,7 +237,7 @@ def _spread(number: str, dtype: str, vector: Vector) -> Lanes:
     return Lanes(_Splat(llvm_type(dtype, vector), [LLVM_TYPES[dtype](value)]), dtype, vector)
 
 
-def common_type(operands: tuple[Any, ...], least: str = "bool") -> tuple[str, Vector | None]:
+def common_type(operands: tuple[Value, ...], least: str = "bool") -> tuple[str, Vector | None]:
     """The type that these meet in. A single number adapts to lanes, as a Python number does to a NumPy array."""
     lifted = [lift(x) for x in operands]
     vector = next((x.vector for x in lifted if x.vector), None)
@@ -236,26 +251,26 @@ def common_type(operands: tuple[Any, ...], least: str = "bool") -> tuple[str, Ve
     return dtype, vector
 
 
-def promote(*operands: Any, least: str = "bool") -> list[Lanes]:
+def promote(*operands: Value, least: str = "bool") -> list[Lanes]:
     dtype, vector = common_type(operands, least)
     return [convert(x, dtype, vector) for x in operands]
 
 
-def elementwise(function: Callable[..., Lanes]) -> Elementwise:
+def elementwise(function: Callable[..., Value]) -> Elementwise:
     """Make a primitive on lane values apply to rows too, entry by entry."""
 
     @wraps(function)
-    def apply(*operands: Any) -> Any:
+    def apply(*operands: object) -> Symbolic | Value:
         for operand in operands:
-            if hasattr(type(operand), "mapped"):
-                return operand.mapped(function, operands)
+            if is_row(operand):
+                return operand.mapped(cast(Callable[..., Lanes], function), operands)
         return function(*operands)
 
     return cast(Elementwise, primitive(apply))
 
 
-def _binary(on_floats: str | None, on_integers: str, least: str = "int32") -> Callable[..., Any]:
-    def operation(x: Any, y: Any) -> Lanes:
+def _binary(on_floats: str | None, on_integers: str, least: str = "int32") -> Elementwise:
+    def operation(x: Value, y: Value) -> Lanes:
         x, y = promote(x, y, least=least)
         name = on_floats if x.is_float else on_integers
         if name is None:
@@ -265,8 +280,8 @@ def _binary(on_floats: str | None, on_integers: str, least: str = "int32") -> Ca
     return elementwise(operation)
 
 
-def _comparison(symbol: str) -> Callable[..., Any]:
-    def operation(x: Any, y: Any) -> Lanes:
+def _comparison(symbol: str) -> Elementwise:
+    def operation(x: Value, y: Value) -> Lanes:
         (x, y), emit = promote(x, y), builder()
         if x.is_float:
             compare = emit.fcmp_unordered if symbol == "!=" else emit.fcmp_ordered
@@ -278,7 +293,7 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 
 
 @elementwise
-def where(condition: Any, x: Any, y: Any) -> Lanes:
+def where(condition: Value, x: Value, y: Value) -> Lanes:
     """`x` in the lanes where the condition holds, and `y` in the others."""
     condition = convert(condition, "bool")
     dtype, vector = common_type((x, y))
@@ -288,7 +303,7 @@ def where(condition: Any, x: Any, y: Any) -> Lanes:
     return x.like(builder().select(condition.value, x.value, y.value))
 
 
-def float_intrinsic(name: str, *operands: Any) -> Lanes:
+def float_intrinsic(name: str, *operands: Value) -> Lanes:
     first, *others = promote(*operands, least="float32")
     values = [x.value for x in (first, *others)]
     return first.like(intrinsic(f"llvm.{name}.{mangled(first)}", first.value.type, *values))
@@ -302,7 +317,7 @@ def opaque(x: Lanes) -> Lanes:
 
 
 @elementwise
-def _floor_divide(x: Any, y: Any) -> Lanes:
+def _floor_divide(x: Value, y: Value) -> Lanes:
     x, y = promote(x, y, least="int32")
     if x.is_float:
         return float_intrinsic("floor", x / y)
@@ -323,7 +338,7 @@ def _absolute(x: Lanes) -> Lanes:
 
 
 # `maths` adds "**".
-OPERATIONS: dict[str, Callable[..., Any]] = {
+OPERATIONS: dict[str, Callable[..., Symbolic]] = {
     "+": _binary("fadd", "add"),
     "-": _binary("fsub", "sub"),
     "*": _binary("fmul", "mul"),

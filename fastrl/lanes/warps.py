@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 from llvmlite import ir
 
@@ -12,7 +12,7 @@ from fastrl.lanes.frames import Cursor, Frame, cursor_of
 from fastrl.lanes.layout import Group, Layout, Path
 from fastrl.lanes.symbolic import builder, intrinsic, primitive
 from fastrl.lanes.tables import TableView
-from fastrl.lanes.values import Lanes, Vector, convert, lift, where
+from fastrl.lanes.values import Lanes, Value, Vector, convert, lift, where
 
 WARP = 32
 # Each target defines `double warp_sum(ptr address, double x)`. Of the threads that call it together for one address,
@@ -39,14 +39,13 @@ class WarpLayout(Layout):
                 itemsize = self.storage(field).itemsize
                 start = -(-end // itemsize) * itemsize
                 if start + length * itemsize <= _MOST_REGISTER_BYTES:
-                    self.in_registers[path], end = start, start + length * itemsize
+                    self.in_registers[path], end = start, start + int(length) * itemsize
 
-    def length(self, path: Path) -> Any:
+    def length(self, path: Path) -> float:
         """How many entries a field has, if it is a number or one row whose size is fixed in the compiled code."""
         size, *others = self.fields[path].dims or (1,)
-        if isinstance(size, str) and not others:
-            size = self.entries[self.resolve((*path[:-1], size))]
-        return size if isinstance(size, int) and not others else math.inf
+        found = self.entries[self.resolve((*path[:-1], size))] if isinstance(size, str) else size
+        return found if isinstance(found, int) and not others else math.inf
 
 
 class ThreadCursor(Cursor):
@@ -84,7 +83,7 @@ class _RegisterView(TableView):
         return Pointer(address, layout.storage(self.field).name, ".".join(self.path)) + sum(self.indices), None
 
 
-def _offset(address: ir.Value, size: Any) -> ir.Value:
+def _offset(address: ir.Value, size: Value) -> ir.Value:
     return builder().gep(address, [lift(size).value], inbounds=True, source_etype=ir.IntType(8))
 
 
@@ -113,7 +112,7 @@ def leave(root: object) -> None:
 
 
 @primitive
-def pool(sums: TableView, k: Any, x: Any) -> None:
+def pool(sums: TableView, k: Value, x: Value) -> None:
     """`sums[k] += x`, in a shared row of doubles to which other threads may be adding."""
     if not isinstance(sums.cursor, ThreadCursor):
         sums[k] += x
@@ -125,7 +124,7 @@ def pool(sums: TableView, k: Any, x: Any) -> None:
 
 
 @primitive
-def claim(cells: TableView, k: Any, x: Any) -> Lanes:
+def claim(cells: TableView, k: Value, x: Value) -> Lanes:
     """The first value that was ever offered for this entry of a shared row of doubles, which starts as zeros."""
     pointer = replace(cells.address(k), dtype="int64")
 

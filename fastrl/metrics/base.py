@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple, get_args
+from typing import ClassVar, Literal, NamedTuple, get_args
 
 from fastrl.agents.base import Agent
 from fastrl.agents.interface import Abilities
@@ -80,7 +80,7 @@ class Metric(Spec, Component, verified=True):
     # Whether its inputs differ between problems. For a class that is not verified, that is assumed.
     reads_model: ClassVar[bool] = False
 
-    agent, env = Link[Agent]("agent"), Link[Any]("declared_env")
+    agent, env = Link[Agent]("agent"), Link[object]("declared_env")
     states, actions = Link[int]("env", "states"), Link[int]("env", "actions")
     episode, episode_ends = Link[Lanes]("episode"), Link[Lanes]("env", "episode_ends")
 
@@ -104,7 +104,7 @@ class Metric(Spec, Component, verified=True):
         """Those that it gives there. The others are null."""
         return self.columns()
 
-    def inputs(self, scope: Scope) -> dict[str, Any]:
+    def inputs(self, scope: Scope) -> dict[str, object]:
         """What `me` holds besides memory: the parameters, unless a subclass derives others from them."""
         return self.values()
 

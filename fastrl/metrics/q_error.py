@@ -22,7 +22,7 @@ from fastrl.lanes.packed import packed
 from fastrl.lanes.parts import Part, part
 from fastrl.lanes.symbolic import primitive
 from fastrl.lanes.tables import TableView
-from fastrl.lanes.values import lift
+from fastrl.lanes.values import Index, lift
 
 _PATCH_BITS = 3
 _PATCHES_ABOVE = 5000  # states
@@ -95,14 +95,14 @@ def compare_rows(q: Row, q_star: Row) -> tuple[Lanes, Lanes]:
     if is_short:
         return compare(packed(q.unrolled(), 4), packed(q_star.unrolled(), 4))
 
-    def compare_run(start: Value) -> tuple[Lanes, Lanes]:
+    def compare_run(start: Index) -> tuple[Lanes, Lanes]:
         runs = [packed(row.run(start, _RUN), 4) for row in (q, q_star)]
         if length is not None:
             places = packed([lift(k) for k in range(_RUN)], 4)
             runs = [[where(k < length - start, x, 0) for k, x in zip(places, run, strict=True)] for run in runs]
         return compare(*runs)
 
-    def add_run(found: tuple[Lanes, Lanes], number: Value) -> tuple[Lanes, Lanes]:
+    def add_run(found: tuple[Lanes, Lanes], number: Index) -> tuple[Lanes, Lanes]:
         error, total = compare_run(number * _RUN)
         return maximum(error, found[0]), found[1] + total
 

@@ -1,8 +1,8 @@
 """A result in plain sentences: who won on each problem, how surely, and how good that is."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -10,8 +10,8 @@ import polars as pl
 from fastrl.envs.models import Arms
 from fastrl.results.best_arm import best_arm_rates
 from fastrl.results.doubts import doubts
-from fastrl.results.phrases import count, estimate, figure, share
-from fastrl.results.suite import cost_on_problem, overall_verdict, standing_if_any
+from fastrl.results.phrases import Ranked, count, estimate, figure, ranked_rows, share
+from fastrl.results.suite import Cost, cost_on_problem, overall_verdict, standing_if_any
 from fastrl.solver.mdp import Mdp
 from fastrl.stats import attainable, scores, tables
 from fastrl.stats.analysis import Analysis
@@ -23,8 +23,6 @@ from fastrl.stats.objectives import MetricLike
 MOST_PROBLEMS = 8
 COSTLIEST = 3  # the problems that are named, where there are more than that
 SUPERLATIVES = {"lower": "the lowest {}", "higher": "the highest {}", "nearer zero": "the {} nearest zero"}
-
-Row = Mapping[str, Any]  # of a ranking
 
 
 def finding(result: Analysis, metric: MetricLike = None) -> str:
@@ -40,12 +38,12 @@ def verdicts(result: Analysis, metric: str | None = None) -> Iterator[str]:
         table = result.costs_of(standing, standing.leader, metric)
         yield " ".join(overall_verdict(result, standing, table))
         if len(standing.order) > 1:
-            costs = {row["best_setting"]: row for row in table.head(MOST_PROBLEMS).iter_rows(named=True)}
+            costs = {row["best_setting"]: cast(Cost, row) for row in table.head(MOST_PROBLEMS).iter_rows(named=True)}
         if costs and len(leaders) > MOST_PROBLEMS:
             shown = table.select(setting="best_setting").head(COSTLIEST).join(leaders, "setting", maintain_order="left")
             rest = ", and costs() what the overall winner gives up on each"
             yield f"Its score is furthest below the best config's on the next {COSTLIEST} problems."
-    for leader in shown.iter_rows(named=True):
+    for leader in ranked_rows(shown):
         field = result.ranking(metric).filter(pl.col("group") == leader["group"], pl.col("mean").is_not_null())
         sentences = [*_nothing_learned(result, leader), *_standing(result, field), *_at_the_end(result, leader)]
         sentences += best_arm_rates(result, field["setting"].to_numpy())
@@ -57,13 +55,13 @@ def verdicts(result: Analysis, metric: str | None = None) -> Iterator[str]:
         yield f"best() has the winners of the other {count(len(leaders) - len(shown), 'problem')}{rest}."
 
 
-def _nothing_learned(result: Analysis, leader: Row) -> Iterator[str]:
+def _nothing_learned(result: Analysis, leader: Ranked) -> Iterator[str]:
     if attainable.nothing_was_learned(result, leader["setting"]):
         yield "No setting learned anything that shows: none ends clearly better than acting at random."
 
 
 def _standing(result: Analysis, field: pl.DataFrame) -> Iterator[str]:
-    leader, ties = field.row(0, named=True), field.filter("tied_with_best")["setting"]
+    leader, ties = next(ranked_rows(field)), field.filter("tied_with_best")["setting"]
     name, metric = result.grid.agent_name(leader["setting"]), leader["metric"]
     is_mean = not result.quantile(metric)
     if leader["failed"] and len(field) > 1 and is_mean:
@@ -94,7 +92,7 @@ def _standing(result: Analysis, field: pl.DataFrame) -> Iterator[str]:
     yield f"Against {runner_up}, {_open_duel(result, metric, ties[0], ties[1], len(ties) - 1)}."
 
 
-def _beside_the_best(result: Analysis, row: Row) -> str:
+def _beside_the_best(result: Analysis, row: Ranked) -> str:
     best = attainable.best_possible(result, row["setting"], row["metric"])
     if best is None:
         gain = best_in_the_long_run(result.study.settings[row["setting"]].problem, row["metric"])
@@ -125,7 +123,7 @@ def _open_duel(result: Analysis, metric: str, leader: int, other: int, rivals: i
     return f"{record}; if that gap holds, about {figure(max(needed, 1.2 * len(ours)), 2)} trials would settle it"
 
 
-def _at_the_end(result: Analysis, leader: Row) -> Iterator[str]:
+def _at_the_end(result: Analysis, leader: Ranked) -> Iterator[str]:
     """On an MDP: how good the winner's final policy is, and whose is best."""
     problem = result.study.settings[leader["setting"]].problem
     if not isinstance(problem.env.model, Mdp):
@@ -133,7 +131,7 @@ def _at_the_end(result: Analysis, leader: Row) -> Iterator[str]:
     least = result.hollow_return(problem)
     metric = "policy_loss" if least is None else f"final_{result.earned_metric(problem)}"
     rows = result.problem_ranking(metric, problem.number)
-    own = next(rows.filter(setting=leader["setting"]).drop_nulls("mean").iter_rows(named=True), None)
+    own = next(ranked_rows(rows.filter(setting=leader["setting"]).drop_nulls("mean")), None)
     if least is None:
         yield from _convergence(result, leader["setting"])
     else:
@@ -145,7 +143,7 @@ def _at_the_end(result: Analysis, leader: Row) -> Iterator[str]:
         )
     if rows.is_empty() or rows["failed"][0] or (own and own["mean"] == rows["mean"][0]):
         return
-    best = rows.row(0, named=True)
+    best = next(ranked_rows(rows))
     against = f" against the winner's {figure(own['mean'])}" if own else ""
     if own and own["failed"]:
         against = f"; the winner has no finite one in {count(own['failed'], 'trial')}"

@@ -1,8 +1,10 @@
 """Numbers as the finding and the reports word them."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import SupportsInt, TypedDict, cast
+
+import polars as pl
 
 from fastrl.study import Design
 
@@ -13,7 +15,28 @@ def extent(study: Design, raced: bool = False) -> str:
     return f"{count(len(study.settings), 'setting')} × {'up to ' * raced}{count(study.trials, 'trial')} × {length}"
 
 
-def count(number: Any, noun: str) -> str:
+class Estimate(TypedDict):
+    mean: float
+    low: float  # None with a single trial, as `high` is
+    high: float
+
+
+class Ranked(Estimate):
+    """A row of a ranking."""
+
+    setting: int
+    group: int
+    metric: str
+    n: int
+    failed: int
+    tied_with_best: bool
+
+
+def ranked_rows(ranking: pl.DataFrame) -> Iterator[Ranked]:
+    return cast(Iterator[Ranked], ranking.iter_rows(named=True))
+
+
+def count(number: SupportsInt, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -33,7 +56,7 @@ def decimal_places(width: float) -> int:
     return max(0, 1 - math.floor(math.log10(width / 2)))
 
 
-def estimate(row: Mapping[str, Any]) -> str:
+def estimate(row: Estimate) -> str:
     """A mean and its interval, to as many digits as the interval justifies."""
     if row["low"] is None or not 0 < row["high"] - row["low"] < math.inf:
         return f"{row['mean']:,.6g}"

@@ -3,12 +3,11 @@
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from fastrl.execution.racing import confirm
-from fastrl.execution.runner import Runner
+from fastrl.execution.runner import Executor, Runner
 from fastrl.results.overview import overview
 from fastrl.results.policy import Policy, best_policy
 from fastrl.stats import comparison, tables
@@ -84,7 +83,7 @@ class Result(Analysis):
         threads: int | None = None,
         device: str = "cpu",
         progress: bool | None = None,
-        executor: Any = None,
+        executor: Executor | None = None,
     ) -> pl.DataFrame:
         """Rerun each problem's winner on unused trials, for a `mean` free of the luck that helped it win."""
         trials = self.study.trials if trials is None else TRIALS.validate(trials)

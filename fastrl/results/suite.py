@@ -1,12 +1,11 @@
 """The part of the finding that is about a whole suite: the best config, and what it costs on each problem."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import polars as pl
 
 from fastrl.errors import StudyError
-from fastrl.results.phrases import count, estimate, figure, figures_apart, share
+from fastrl.results.phrases import Ranked, count, estimate, figure, figures_apart, ranked_rows, share
 from fastrl.stats.analysis import Analysis
 from fastrl.stats.suite.overall import Standing
 
@@ -32,7 +31,7 @@ def reason_for_none(result: Analysis, metric: str | None) -> Iterator[str]:
 
 def overall_verdict(result: Analysis, standing: Standing, costs: pl.DataFrame) -> Iterator[str]:
     rows, suite = result.overall_ranking(standing), standing.suite
-    leader, ties = rows.row(0, named=True), rows.filter("tied_with_best")["setting"]
+    leader, ties = next(ranked_rows(rows)), rows.filter("tied_with_best")["setting"]
     name, over = result.grid.agent_name(leader["setting"]), f"Over the {len(suite.weights):,} problems"
     if len(rows) == 1:
         yield f"{over}, only {name} has a value of {suite.metric_names} on every one."
@@ -57,7 +56,15 @@ def overall_verdict(result: Analysis, standing: Standing, costs: pl.DataFrame) -
     yield f"By the mean, it is best or tied with the best on {where}."
 
 
-def cost_on_problem(row: Mapping[str, Any]) -> str:
+class Cost(Ranked):
+    """A row of `Result.costs`."""
+
+    cost: float
+    best_setting: int
+    best_mean: float
+
+
+def cost_on_problem(row: Cost) -> str:
     """Follows the verdict on that problem."""
     if row["setting"] == row["best_setting"]:
         return "The overall winner leads here too."

@@ -4,7 +4,6 @@ import re
 import shutil
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 import polars as pl
 
@@ -33,7 +32,7 @@ def table(frame: pl.DataFrame, spare: Sequence[str] = ()) -> str:
     return "\n".join(lines)
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if value is None or isinstance(value, bool):
         return "yes" if value else ""
     if isinstance(value, float):

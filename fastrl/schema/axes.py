@@ -1,7 +1,7 @@
 """The ways to write an axis of the grid: a list, a range, an array, `{linspace}` or `{geomspace}`."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import cast
 
 import numpy as np
 
@@ -11,31 +11,36 @@ from fastrl.schema.messages import brief
 from fastrl.schema.types import Bounds
 
 SPACINGS = ("linspace", "geomspace")
+_Listed = list | tuple | range | np.ndarray
 
 
-class Axis(tuple[Any, ...]):
+class Axis[T](tuple[T, ...]):
     """The values that a parameter sweeps."""
 
     def __repr__(self) -> str:
         return repr(list(self))
 
 
-def each_value(parameter: Any) -> tuple[Any, ...]:
+def each_value[T](parameter: T | Axis[T]) -> tuple[T, ...]:
     """Of a parameter that may or may not be swept."""
     return parameter if isinstance(parameter, Axis) else (parameter,)
 
 
-def read_axis(name: str, value: Any, validate: Callable[[Any], Any], nested: int = 0, whole: bool = False) -> Any:
+def read_axis[T](
+    name: str, value: object, validate: Callable[[object], T], nested: int = 0, whole: bool = False
+) -> T | Axis[T]:
     """One validated value, or an `Axis` of them where `value` is nested deeper than one value is."""
     if isinstance(value, Mapping) and len(value) == 1 and next(iter(value)) in SPACINGS:
         value = _spaced(name, *next(iter(value.items())), whole)
-    elif getattr(value, "ndim", 0) == 1 or (hasattr(value, "to_numpy") and len(value.shape) == 1):  # a Series too
+    elif getattr(value, "ndim", 0) == 1 or (
+        hasattr(value, "to_numpy") and len(getattr(value, "shape", ())) == 1
+    ):  # a Series too
         value = np.asarray(value)
     if isinstance(value, range) and value[MAX_SETTINGS:]:
         raise _too_long(name)
     # A name, such as "one_hot", can stand for a whole matrix but never for one of its rows.
     has_names = nested > 1 and isinstance(value, list | tuple) and any(isinstance(item, str) for item in value)
-    if not has_names and _depth(value, nested + 1) <= nested:
+    if not isinstance(value, _Listed) or (not has_names and _depth(value, nested + 1) <= nested):
         return validate(value)
     if len(value) == 0:
         raise StudyError(f"{name} is an empty list; give it at least one value")
@@ -48,7 +53,7 @@ def _too_long(name: str) -> StudyError:
     return StudyError(f"{name} has more than {MAX_SETTINGS:,} values, the limit; use fewer")
 
 
-def _depth(value: Any, enough: int) -> int:
+def _depth(value: object, enough: int) -> int:
     if isinstance(value, np.ndarray):
         return value.ndim
     if not isinstance(value, list | tuple | range):
@@ -56,10 +61,10 @@ def _depth(value: Any, enough: int) -> int:
     return 1 if enough == 1 else 1 + max((_depth(item, enough - 1) for item in value), default=0)
 
 
-def _spaced(name: str, spacing: str, arguments: Any, whole: bool) -> list[float]:
+def _spaced(name: str, spacing: str, arguments: object, whole: bool) -> list[float]:
     try:
-        first, last, count = arguments
-        first, last, count = Bounds()(first), Bounds()(last), Bounds(1, whole=True)(count)
+        first, last, count = map(Bounds(), cast(Iterable[object], arguments))
+        count = Bounds(1, whole=True)(count)
     except TypeError, ValueError:
         raise StudyError(f"{name}: {spacing} takes [first, last, how many], not {brief(arguments)}") from None
     if count > MAX_SETTINGS:

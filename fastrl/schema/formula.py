@@ -5,16 +5,15 @@ import math
 import operator
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from fastrl.errors import StudyError
 from fastrl.schema.limits import MAX_FORMULA_DEPTH, MAX_FORMULA_LENGTH
 from fastrl.schema.messages import brief, suggestion
 
 # A leaf is a counter's name or an index into the constants; a node is (operation, *children).
-type Shape = str | int | tuple[Any, ...]
+type Shape = str | int | tuple[str, *tuple[Shape, ...]]
 # The same, as written: a leaf is any name, or a number.
-type Tree = str | float | tuple[Any, ...]
+type Tree = str | float | tuple[str, *tuple[Tree, ...]]
 
 COUNTERS = ("t", "episode", "n")
 FUNCTIONS = ("min", "max", "sqrt", "log", "exp")
@@ -35,7 +34,7 @@ _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: 
 _GRAMMAR = f"A formula has numbers, names, + - * / ^, brackets and {', '.join(FUNCTIONS)}"
 
 
-def evaluate[T](shape: Shape, leaves: Mapping[Any, T], operations: Mapping[str, Callable[..., T]]) -> T:
+def evaluate[T](shape: Shape, leaves: Mapping[str | int, T], operations: Mapping[str, Callable[..., T]]) -> T:
     """Work out a shape in any arithmetic: on floats, on lanes, or as text."""
     if isinstance(shape, tuple):
         return operations[shape[0]](*(evaluate(child, leaves, operations) for child in shape[1:]))

@@ -3,7 +3,7 @@
 import keyword
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Self
+from typing import Self, cast
 
 from fastrl.errors import StudyError
 from fastrl.schema.axes import Axis, each_value
@@ -16,28 +16,28 @@ from fastrl.schema.types import Number, Schedule
 
 
 class Formulaic(Spec):
-    vars: dict[str, Any]  # on a point, each is a float
+    vars: dict[str, float]  # on a point; until then, each may be an axis
     _keywords = ("vars", "label")
 
-    def __init__(self, /, *, vars: Mapping[str, Any] | None = None, **given: Any) -> None:
+    def __init__(self, /, *, vars: object = None, **given: object) -> None:
         if not isinstance(vars, Mapping | None):
             raise StudyError(f"vars must map names to numbers, such as {{ k = [10, 100] }}, not {brief(vars)}")
         self.__dict__["vars"] = {name: self._read_var(name, value) for name, value in (vars or {}).items()}
         super().__init__(**given)
         self._check_names()
 
-    def _sweepable(self) -> dict[str, Any]:
-        return self.values() | self.vars
+    def _sweepable(self) -> dict[str, object]:
+        return {**self.values(), **self.vars}
 
     def _sweep_over(self, axes: Mapping[str, Axis]) -> None:
         for name, axis in axes.items():
-            (self.vars if name in self.vars else self.__dict__)[name] = axis
+            (self.__dict__["vars"] if name in self.vars else self.__dict__)[name] = axis
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         written = {name: as_written(value) for name, value in self.vars.items()}
         return super().arguments() | ({"vars": written} if written else {})
 
-    def _read_var(self, name: str, value: Any) -> Any:
+    def _read_var(self, name: str, value: object) -> object:
         if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
             raise StudyError(f"vars: a formula cannot use {brief(name)} as a name; rename it")
         if name in (*COUNTERS, *FUNCTIONS, *self.parameters()):
@@ -58,8 +58,8 @@ class Formulaic(Spec):
         if unused:
             raise StudyError(f"vars: no formula uses {min(unused)!r}; use it or remove it")
 
-    def _place(self, point: Self, chosen: dict[str, Any]) -> None:
-        bound = {name: chosen.pop(name, value) for name, value in self.vars.items()}
+    def _place(self, point: Self, chosen: dict[str, object]) -> None:
+        bound = {name: cast(float, chosen.pop(name, value)) for name, value in self.vars.items()}
         point.__dict__.update(chosen, vars=bound)
         if bound:
             for value in point.__dict__.values():

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any
+from typing import overload
 
 import numpy as np
 
@@ -12,7 +12,13 @@ from fastrl.schema.formula import Formula
 from fastrl.schema.spec import Spec
 
 
-def plain(value: Any) -> Any:
+@overload
+def plain[Key](value: Mapping[Key, object]) -> dict[Key, object]: ...
+@overload
+def plain(value: Spec) -> dict[str, object]: ...
+@overload
+def plain(value: object) -> object: ...
+def plain(value: object) -> object:
     """The value in lists, dicts, numbers and text. An object with no such form is left as it is."""
     if isinstance(value, Formula | PathLike):
         return str(value)
@@ -29,7 +35,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-def is_plain(value: Any) -> bool:
+def is_plain(value: object) -> bool:
     try:
         json.dumps(value)
     except TypeError:
@@ -37,12 +43,12 @@ def is_plain(value: Any) -> bool:
     return True
 
 
-def digest(value: Any) -> str:
+def digest(value: object) -> str:
     """A short name for the content of a value, the same in every process."""
     return hashlib.blake2b(json.dumps(value, default=_content).encode(), digest_size=8).hexdigest()
 
 
-def _content(value: Any) -> Any:
+def _content(value: object) -> object:
     if isinstance(value, np.ndarray):
         return [value.dtype.str, value.shape, hashlib.blake2b(value.tobytes()).hexdigest()]
     converted = plain(value)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple, cast
 
 import numpy as np
 lazy from scipy.stats import qmc
@@ -42,7 +42,7 @@ class Range(NamedTuple):
         return [math.floor(value) for value in rounded] if self.whole else rounded
 
 
-class Sampled(Axis):
+class Sampled(Axis[float]):
     """The values that were drawn for a parameter, with the range that they came from."""
 
     written: dict[str, list[float]]
@@ -54,11 +54,11 @@ class Sampled(Axis):
         return sampled
 
 
-def as_written(value: Any) -> Any:
+def as_written(value: object) -> object:
     return value.written if isinstance(value, Sampled) else value
 
 
-def read_or_range(parameter: Parameter, value: Any) -> Any:
+def read_or_range[T](parameter: Parameter[T], value: object) -> T | Axis[T] | Range:
     """As `parameter.read`, or a `Range`."""
     if not (parameter.number_type and isinstance(value, Mapping) and len(value) == 1):
         return parameter.read(value)
@@ -73,10 +73,11 @@ def read_or_range(parameter: Parameter, value: Any) -> Any:
         raise StudyError(f"{parameter.name}: {distribution} takes [low, high] with low below high, not {brief(ends)}")
     if distribution == "loguniform" and low <= 0:
         raise StudyError(f"{parameter.name}: a loguniform range must start above 0; raise it, or use uniform")
-    return Range(distribution, parameter.validate(low), parameter.validate(high), parameter.number_type is int)
+    low, high = (cast(float, parameter.validate(end)) for end in (low, high))
+    return Range(distribution, low, high, parameter.number_type is int)
 
 
-def read_samples(samples: Any, ranges: Mapping[str, Range]) -> int | None:
+def read_samples(samples: object, ranges: Mapping[str, Range]) -> int | None:
     if samples is None:
         for name in ranges:
             raise StudyError(f"{name} is a range to sample from, so its block needs a number such as samples = 64")
@@ -111,7 +112,7 @@ def sobol(count: int, dimensions: int) -> Floats:
     return np.array(points)
 
 
-def read_zip(names: Any, axes: Mapping[str, Axis]) -> list[str] | None:
+def read_zip(names: object, axes: Mapping[str, Axis]) -> list[str] | None:
     if names is None:
         return None
     if not isinstance(names, list | tuple) or not all(isinstance(x, str) for x in names) or len(set(names)) < 2:

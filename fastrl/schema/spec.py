@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self, get_origin, get_type_hints
+from typing import TYPE_CHECKING, ClassVar, Self, get_origin, get_type_hints
 
 from fastrl.errors import StudyError
 from fastrl.schema import sampling
@@ -39,7 +39,7 @@ class Spec:
     _keywords: ClassVar[tuple[str, ...]] = ("label",)  # that it takes besides its parameters
     __signature__ = _Signature()
 
-    def __init__(self, /, *, label: str | None = None, **given: Any) -> None:
+    def __init__(self, /, *, label: object = None, **given: object) -> None:
         parameters = self.parameters()
         samples, zipped = (None if key in parameters else given.pop(key, None) for key in sampling.KEYS)
         for name in given:
@@ -89,7 +89,7 @@ class Spec:
         """What the tables call it: the label, or else the kind."""
         return self.label or self.kind_name()
 
-    def _sweepable(self) -> dict[str, Any]:
+    def _sweepable(self) -> dict[str, object]:
         return self.values()
 
     def _sweep_over(self, axes: Mapping[str, Axis]) -> None:
@@ -110,12 +110,12 @@ class Spec:
     def point_count(self) -> int:
         return math.prod(len(next(iter(axes.values()))) for axes in self._dimensions())
 
-    def values(self) -> dict[str, Any]:
+    def values(self) -> dict[str, object]:
         """Every parameter's value, defaults included."""
         own = self.__dict__
         return {name: own[name] for name in self.parameters()}
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         """The keywords that make this spec again."""
         named, axes = {} if self.label is None else {"label": self.label}, self._axes()
         values = {name: value for name, value in self.values().items() if name in self.given or name in axes}
@@ -137,7 +137,7 @@ class Spec:
     def check(self) -> None:
         """Raise `StudyError` if this point's parameters do not go together."""
 
-    def _place(self, point: Self, chosen: dict[str, Any]) -> None:
+    def _place(self, point: Self, chosen: dict[str, object]) -> None:
         point.__dict__.update(chosen)
 
     if not TYPE_CHECKING:  # or a type checker would allow any name to be set

@@ -1,10 +1,12 @@
 """The types that a parameter is annotated with. Each describes one value; `Spec` adds the sweeping."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal  # noqa: TID251
 
+from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
 from fastrl.schema.formula import Formula
@@ -20,9 +22,9 @@ class Bounds:
     whole: bool = False
     above: bool = False  # whether `low` itself is ruled out
 
-    def __call__(self, value: Any) -> Any:
+    def __call__(self, value: object) -> float:
         if isinstance(value, Real) and not isinstance(value, bool):
-            number: Any = int(value) if isinstance(value, Integral) else float(value)
+            number = int(value) if isinstance(value, Integral) else float(value)
             inside = (self.low < number if self.above else self.low <= number) and number <= self.high
             if inside and abs(number) < 1e308 and not (self.whole and number % 1):
                 return int(number) if self.whole else float(number)
@@ -38,7 +40,7 @@ class Bounds:
             return f"{noun} above {self.low:{style}}" if self.above else f"{noun} of {self.low:{style}} or more"
         return noun if self.whole else "a finite number"
 
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
+    def __get_pydantic_core_schema__(self, source: type, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.no_info_plain_validator_function(self)
 
 
@@ -50,7 +52,7 @@ class Schedule:
     high: float
     counts: Literal["updates", "visits"]
 
-    def __call__(self, value: Any) -> float | Formula:
+    def __call__(self, value: object) -> float | Formula:
         formula = Formula(value) if isinstance(value, str) else value
         if isinstance(formula, Formula):
             if formula.names:
@@ -58,8 +60,18 @@ class Schedule:
             _, (value,) = formula.bind({})
         return Bounds(self.low, self.high)(value)
 
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
+    def __get_pydantic_core_schema__(self, source: type, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.no_info_plain_validator_function(self)
+
+
+@dataclass(frozen=True)
+class ReadBy:
+    """Marks a parameter that this function checks and converts. It raises `ValueError` to refuse a value."""
+
+    function: Callable[[object], object]
+
+    def __get_pydantic_core_schema__(self, source: type, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(self.function)
 
 
 @dataclass(frozen=True)

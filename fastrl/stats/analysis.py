@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -137,10 +137,10 @@ class Analysis(Evidence):
     def _once[T](self, key: tuple[object, ...], compute: Callable[[], T]) -> T:
         if key not in self._kept:
             self._kept[key] = compute()
-        return self._kept[key]
+        return cast(T, self._kept[key])
 
     @cached_property
-    def _kept(self) -> dict[tuple[object, ...], Any]:
+    def _kept(self) -> dict[tuple[object, ...], object]:
         return {}
 
 

@@ -1,7 +1,7 @@
 """Every setting against a baseline, by paired differences."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from fastrl.stats.evidence import Evidence
 from fastrl.stats.intervals import TAIL, Difference, holm, p_more_often
 from fastrl.stats.scores import Sample
 
-Baseline = int | Mapping[str, Any]
+Baseline = int | Mapping[str, object]
 
 
 class Test(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from fastrl.schema import linked_axes, suggestion
 from fastrl.study import Design
 from fastrl.study.table import NUMBERINGS, column_name
 
-Selection = int | Iterable[int] | Mapping[str, Any]
+Selection = int | Iterable[int] | Mapping[str, object]
 _EDGE_PARTS = 20
 
 
@@ -173,7 +173,7 @@ class Grid:
             )
         return np.unique(np.array(numbers, np.int64))
 
-    def _fits(self, name: str, value: Any, key: str) -> Flags:
+    def _fits(self, name: str, value: object, key: str) -> Flags:
         if isinstance(value, str) and f"{name}_formula" in self.table.columns:
             name = f"{name}_formula"
         column = self.column(name, key)
@@ -206,7 +206,7 @@ class Grid:
         )
         return f"{labels} ({values})" if labels and values else labels or values
 
-    def text(self, name: str, value: Any) -> str:
+    def text(self, name: str, value: object) -> str:
         """A value of a column: to three digits, or as many more as tell the column's values apart."""
         if isinstance(value, float):
             others = self.table[name].drop_nulls().unique().to_numpy()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from fastrl.schema import brief, suggestion
 from fastrl.study import Design
 
 _PROBES, _PROBED_ALONE = 2000, 32
-_INTERPOLATIONS: tuple[Any, ...] = ("nearest", "linear", "lower", "higher", "midpoint", "equiprobable")
+_INTERPOLATIONS: Final = ("nearest", "linear", "lower", "higher", "midpoint", "equiprobable")
 
 
 class Directed(NamedTuple):

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
@@ -21,7 +20,7 @@ def seal(entries: Mapping[str, object]) -> bytes:
     return _first_line(body) + b"\n" + body
 
 
-def unseal(content: bytes) -> dict[str, Any]:
+def unseal(content: bytes) -> dict[str, object]:
     """Raises ValueError unless the content is just as it was sealed, line endings aside."""
     first_line, _, body = content.replace(b"\r\n", b"\n").partition(b"\n")
     if first_line != _first_line(body):

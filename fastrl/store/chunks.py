@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, cast
 
 import polars as pl
 
@@ -23,6 +23,11 @@ class Part(TypedDict):
     curves: int
 
 
+class _Index(TypedDict):
+    parts: list[Part]
+    checksums: dict[str, str]
+
+
 @dataclass(frozen=True, eq=False)
 class Chunk:
     folder: Path
@@ -34,7 +39,7 @@ class Chunk:
     @classmethod
     def open(cls, folder: Path, name: str) -> Chunk:
         """Raises ValueError if the index is missing or damaged."""
-        index = unseal(read_if_present(folder / index_of(name)) or b"")
+        index = cast(_Index, unseal(read_if_present(folder / index_of(name)) or b""))
         return cls(folder, name, index["parts"], index["checksums"])
 
     @property

@@ -5,7 +5,7 @@ Each class is known by its name and its code's fingerprint. A run opens without 
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, ClassVar, NamedTuple, cast
+from typing import Annotated, ClassVar, cast
 
 from fastrl.envs import KINDS, BanditSimulator, Rewards, Simulator
 from fastrl.envs.bandits.bandit import DrawnBandit
@@ -14,35 +14,33 @@ from fastrl.envs.models import is_solved
 from fastrl.envs.simulated import SimulatedEnv
 from fastrl.errors import StudyError
 from fastrl.lanes.compiler.hashes import class_fingerprints
+from fastrl.lanes.components import Component
 from fastrl.metrics import Metric
 from fastrl.metrics.recorded import Recorded
 from fastrl.schema import Nested, Spec
 from fastrl.schema.plain import digest, is_plain, plain
+from fastrl.store.entries import ClassEntry, Fingerprints
 from fastrl.study import Design
 from fastrl.study.software import software
 
-Described = dict[str, dict[str, Any]]  # by the class's name
+Described = dict[str, ClassEntry]  # by the class's name
 # Each with the class attributes that the tables and intervals depend on.
-_BASES: dict[Any, tuple[str, ...]] = {
+_BASES: dict[type[Spec], tuple[str, ...]] = {
     Simulator: ("reward_range",),
     BanditSimulator: ("reward_range",),
     Rewards: ("has_sd", "support", "prior", "reach"),
     Metric: ("better", "bounds"),
 }
-_AS_STORED = Annotated[Any, Nested(32)]  # so that no list is taken for a sweep
+_AS_STORED = Annotated[object, Nested(32)]  # so that no list is taken for a sweep
 
 
-class Code(NamedTuple):
+class Code(Fingerprints):
     """How a user's class is known."""
-
-    portable: str | None  # None in format 1, whose fingerprint held for one Python only
-    exact: str
-    software: str  # under which `exact` can be compared
 
     @classmethod
     def of(cls, own: type) -> Code:
         return (
-            cast(Any, own)._code
+            vars(own)["_code"]
             if getattr(own, "_is_absent", False)
             else cls(*class_fingerprints(own), digest(software()))
         )
@@ -75,7 +73,7 @@ class Absent:
         """`inputs` refuses, once it is asked to run."""
 
 
-def _own_points(design: Design) -> list[Any]:
+def _own_points(design: Design) -> list[Spec]:
     envs = [env for env in design.env_points if isinstance(env, SimulatedEnv) and type(env) not in KINDS.values()]
     rewards = [
         env.rewards for env in design.env_points if isinstance(env, DrawnBandit) and isinstance(env.rewards, Rewards)
@@ -83,8 +81,8 @@ def _own_points(design: Design) -> list[Any]:
     return [*envs, *rewards, *(metric for metric in design.measures.own if not isinstance(metric, Recorded))]
 
 
-def own_classes(design: Design) -> dict[str, Any]:
-    classes: dict[str, Any] = {}
+def own_classes(design: Design) -> dict[str, type[Spec]]:
+    classes: dict[str, type[Spec]] = {}
     for point in _own_points(design):
         name = point.kind_name()
         if classes.setdefault(name, type(point)) is not type(point) or name in (*KINDS, *NAMED):
@@ -93,6 +91,10 @@ def own_classes(design: Design) -> dict[str, Any]:
             if not is_plain(plain(value)):
                 raise StudyError(f"{point.name}: to be stored, {parameter} must be made of numbers, text and lists")
     return classes
+
+
+def role_of(cls: type) -> str:
+    return cast(type[Component], cls)._role
 
 
 def describe_classes(design: Design) -> Described:
@@ -116,10 +118,10 @@ def describe_classes(design: Design) -> Described:
 def check_unchanged(stored: Described, design: Design) -> None:
     for name, cls in own_classes(design).items():
         if name in stored and not Code.of(cls).matches(Code(*stored[name]["code"])):
-            raise StudyError(f"{cls._role} {name}: its code has changed")
+            raise StudyError(f"{role_of(cls)} {name}: its code has changed")
 
 
-def revive_class(name: str, described: Mapping[str, Any], may_be_defined: bool) -> type:
+def revive_class(name: str, described: ClassEntry, may_be_defined: bool) -> type:
     base = {each.__name__: each for each in _BASES}[described["base"]]
     code = Code(*described["code"])
     # A base's parameters come first. One that is stored elsewhere was the class's own, before the base had it.
@@ -145,7 +147,7 @@ def revive_class(name: str, described: Mapping[str, Any], may_be_defined: bool) 
     return type(name, (Absent, base), members, verified=True)
 
 
-def with_classes(value: Any, classes: Mapping[str, type]) -> Any:
+def with_classes(value: object, classes: Mapping[str, type]) -> object:
     """A stored block, or a list of them, with each of these classes in place of its name."""
     if isinstance(value, list):
         return [with_classes(item, classes) for item in value]
@@ -159,7 +161,7 @@ def with_classes(value: Any, classes: Mapping[str, type]) -> Any:
     return value | {"kind": classes.get(value["kind"], value["kind"])} | rewards
 
 
-def subclasses(base: Any) -> Iterator[Any]:
+def subclasses[S](base: type[S]) -> Iterator[type[S]]:
     """The latest first, since a notebook keeps a class's earlier versions."""
     for subclass in reversed(base.__subclasses__()):
         if not getattr(subclass, "_is_absent", False):
@@ -174,13 +176,13 @@ def _written(trait: object) -> object:
     return str(trait) if trait in (math.inf, -math.inf) else trait
 
 
-def _read(trait: Any) -> object:
+def _read(trait: object) -> object:
     if isinstance(trait, list):
         return tuple(map(_read, trait))
     return float(trait) if trait in ("inf", "-inf") else trait
 
 
-def _base_of(cls: type) -> type:
+def _base_of(cls: type) -> type[Spec]:
     return next(base for base in _BASES if issubclass(cls, base))
 
 

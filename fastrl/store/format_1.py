@@ -5,10 +5,10 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from fastrl.store.checksums import checksum
 from fastrl.store.chunks import Chunk
+from fastrl.store.entries import Entries, Fingerprints
 from fastrl.store.folder import CURVES, TRIALS, reading
 
 _AVERAGES = ("reward", "optimal", "episode_return", "episode_steps", "start_optimal")
@@ -19,9 +19,9 @@ METRICS = (
 _PARTS = re.compile(rb'\[\{"settings": [ -~]*?\}\]')
 
 
-def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
+def upgraded(manifest: Entries) -> Entries:
     """Its entries as format 2 has them."""
-    agents = [agent | {"code": agent["code"] and [None, agent["code"], ""]} for agent in manifest["agents"]]
+    agents = [x | {"code": Fingerprints(None, str(x["code"]), "")} if x["code"] else x for x in manifest["agents"]]
     return manifest | {"metrics": METRICS, "agents": agents}
 
 

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeGuard, cast
 
 import numpy as np
 import polars as pl
 
 from fastrl.arrays import Integers
-from fastrl.envs import EmpiricalBandit
+from fastrl.envs import EmpiricalBandit, Env
 from fastrl.envs.io.logs import StoredLog
 from fastrl.errors import StudyError
 from fastrl.schema import sampling
@@ -21,10 +21,12 @@ from fastrl.store import format_1
 from fastrl.store.agents import describe_agent, revive_agent, stored_code
 from fastrl.store.checksums import seal, to_json, unseal
 from fastrl.store.classes import Code, Described, describe_classes, revive_class, with_classes
+from fastrl.store.entries import Block, Entries
 from fastrl.store.folder import INPUTS, MANIFEST, SETTINGS, write_whole
 from fastrl.store.renaming import relabelled
 from fastrl.study import Design
 from fastrl.study.blocks import by_block, read_env, write_block
+from fastrl.study.files import blocks_of
 
 FORMAT = 3
 _LONGEST_INLINE = 2_000  # characters of JSON; an env's longer values go to files of their own
@@ -44,7 +46,7 @@ class Manifest:
     store: str  # a random name, which its chunks carry
     design: Design
     ids: Integers  # by setting number: what the chunks call it. Adding grid values shifts numbers, but never ids.
-    software: dict[str, Any]
+    software: dict[str, str]
     race: Race | None
     metrics: Sequence[str]
     # Of one that was read:
@@ -57,7 +59,7 @@ class Manifest:
     @classmethod
     def read(cls, folder: Path, study_type: type[Design]) -> Manifest:
         written = read_json(folder)
-        inputs: dict[str, Any] = {}
+        inputs: dict[str, object] = {}
         with _opening(folder):
             try:
                 design, renamed = _revive(folder, written, study_type, inputs, with_own_classes=True)
@@ -66,7 +68,7 @@ class Manifest:
             metrics = [renamed.get(name, name) for name in written["metrics"]]
             for metric in sorted(set(metrics).difference(design.catalogue.names)):
                 raise StudyError(f"it has the metric {metric}, from a later fastrl; upgrade to open it")
-            raced = renamed.get(written["raced"], written["raced"])
+            raced = written["raced"] and renamed.get(written["raced"], written["raced"])
             race = Race(raced, written.get("raced_overall", False)) if raced else None
             described = np.array(written["ids"]), written["software"], race, metrics
             codes = list(map(stored_code, written["agents"]))
@@ -84,12 +86,11 @@ class Manifest:
     def write(self, folder: Path, claimed: bool, earlier_inputs: Collection[str] = ()) -> None:
         design = self.design
         inputs: dict[str, str] = {}
-        written = {
+        written: Entries = {
             "fastrl_format": FORMAT,
             "store": self.store,
             "software": self.software,
-            "raced": self.race and self.race.metric,
-            **({"raced_overall": True} if self.race and self.race.overall else {}),
+            "raced": self.race.metric if self.race else None,
             "metrics": self.metrics,
             "study": {
                 **design.own_keys(),
@@ -103,8 +104,10 @@ class Manifest:
             "agents": [describe_agent(agent) for agent in design.agents],
             "classes": describe_classes(design),
             "ids": self.ids.tolist(),
-            "table": {column.name: [str(column.dtype), column.to_list()] for column in design.parameter_table},
+            "table": {column.name: (str(column.dtype), column.to_list()) for column in design.parameter_table},
         }
+        if self.race and self.race.overall:
+            written["raced_overall"] = True
         manifest, files = {MANIFEST: seal(written)}, {f"{INPUTS}/{name}": inputs[name].encode() for name in inputs}
         # A new store's manifest goes first, to claim the folder; a later one goes last, after the files that it names.
         for name, content in (files | manifest if claimed else manifest | files).items():
@@ -124,12 +127,12 @@ def is_ours(folder: Path) -> bool:
         return False
 
 
-def read_json(folder: Path) -> dict[str, Any]:
+def read_json(folder: Path) -> Entries:
     """The manifest's entries, as today's format has them."""
     with _opening(folder):
         written = json.loads(content := (folder / MANIFEST).read_bytes())
         if "checksum" not in written and written["fastrl_format"] == 1:
-            return {"classes": {}} | format_1.upgraded(written)
+            return format_1.upgraded({"classes": {}} | written)
         if "checksum" in written or written["fastrl_format"] <= FORMAT:
             unseal(content)
         if written["fastrl_format"] > FORMAT:
@@ -150,7 +153,7 @@ def _opening(folder: Path) -> Iterator[None]:
         raise StudyError(f"{path} is damaged, or is not fastrl's ({error!r}); use another folder") from None
 
 
-def _set_aside(env: dict[str, Any], inputs: dict[str, str]) -> dict[str, Any]:
+def _set_aside(env: Block, inputs: dict[str, str]) -> Block:
     kept = dict(env)
     for key, value in env.items():
         if len(text := to_json(value)) > _LONGEST_INLINE:
@@ -159,7 +162,7 @@ def _set_aside(env: dict[str, Any], inputs: dict[str, str]) -> dict[str, Any]:
     return kept
 
 
-def _is_set_aside(value: object) -> bool:
+def _is_set_aside(value: object) -> TypeGuard[dict[str, str]]:
     return isinstance(value, dict) and list(value) == ["stored_in"]
 
 
@@ -168,30 +171,34 @@ def _input_name(text: str) -> str:
     return f"{digest(text)}.json"
 
 
-def _read_input(path: Path) -> Any:
+def _read_input(path: Path) -> object:
     if _input_name(text := path.read_bytes().decode(errors="replace")) != path.name:
         raise StudyError(f"{path} is damaged")
     return json.loads(text)
 
 
 def _revive(
-    folder: Path, written: dict[str, Any], study_type: type[Design], inputs: dict[str, Any], with_own_classes: bool
+    folder: Path,
+    written: Entries,
+    study_type: type[Design],
+    inputs: dict[str, object],
+    with_own_classes: bool,
 ) -> tuple[Design, dict[str, str]]:
     """`inputs` receives the content of each file that is read, by name. Also gives the metrics that it renamed."""
 
-    def fetched(env: dict[str, Any]) -> dict[str, Any]:
+    def fetched(env: Block) -> Block:
         names = {key: Path(v["stored_in"]).name for key, v in env.items() if _is_set_aside(v)}
         for name in set(names.values()).difference(inputs):
             inputs[name] = _read_input(folder / INPUTS / name)
         return env | {key: inputs[name] for key, name in names.items()}
 
-    study, envs = written["study"], []
+    study, envs = written["study"], list[Env | Block]()
     classes = {name: revive_class(name, each, with_own_classes) for name, each in written["classes"].items()}
     several = sum(map(len, written["envs"])) > 1
-    for block, points in zip(study["env"], written["envs"], strict=True):
+    for block, points in zip(blocks_of(study, "env"), written["envs"], strict=True):
         envs += _revive_env(fetched(block), list(map(fetched, points)), several, classes)
-    agents = [revive_agent(*pair) for pair in zip(study["agent"], written["agents"], strict=True)]
-    record, renamed = relabelled(with_classes(study["record"], classes), written["metrics"])
+    agents = [revive_agent(*pair) for pair in zip(blocks_of(study, "agent"), written["agents"], strict=True)]
+    record, renamed = relabelled(cast(list[object], with_classes(study["record"], classes)), written["metrics"])
     design = study_type.from_dict(study | {"env": with_classes(envs, classes), "agent": agents, "record": record})
     # The stored columns stand: they name the original files, and no later release changes them.
     columns = [pl.Series(name, values, _TYPES[kind]) for name, (kind, values) in written["table"].items()]
@@ -201,9 +208,7 @@ def _revive(
     return design, renamed
 
 
-def _revive_env(
-    block: dict[str, Any], points: list[dict[str, Any]], several: bool, classes: dict[str, type]
-) -> list[Any]:
+def _revive_env(block: Block, points: list[Block], several: bool, classes: dict[str, type]) -> Sequence[Env | Block]:
     """The block as it was written if that needs nothing outside and still means the same, or else its frozen points."""
     if block["kind"] == points[0]["kind"] and block.keys() <= set(sampling.KEYS).union(*points):
         with suppress(StudyError):
@@ -211,7 +216,7 @@ def _revive_env(
             if [digest(point.frozen()) for point in env.points()] == list(map(digest, points)):
                 return [env]
     if block["kind"] == EmpiricalBandit.kind:
-        points = [point | {"rows": StoredLog(point["rows"])} for point in points]
+        points = [point | {"rows": StoredLog(cast(dict[str, list[object]], point["rows"]))} for point in points]
     if not several:
         return points
     # Numbered by their source, so that two files with the same content stay two problems.

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from fastrl.study.keys import MEASURING_KEYS
 
 _CODE = "its code"
 
-Point = dict[str, Any]
+Point = dict[str, object]
 Codes = dict[type[Agent], Code | None]
 
 
@@ -94,10 +93,10 @@ def _explain(role: str, lost: Point, points: Sequence[Point]) -> str:
     return subject + ("; ".join(changes) or "it is stored more times than this study has it")
 
 
-def _change(key: str, old: Any, new: Any) -> str:
+def _change(key: str, old: object, new: object) -> str:
     if key == _CODE:
         return "its code has changed"
-    if key == "rows":
+    if key == "rows" and isinstance(old, dict) and isinstance(new, dict):
         changed = [name for name in old | new if old.get(name) != new.get(name)]
         return f"its table has changed, in the column {changed[0]}" if changed else "its table has changed"
     if key == "map":

@@ -3,7 +3,6 @@
 import platform
 import secrets
 from collections.abc import Callable, Generator, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +16,7 @@ from fastrl.lanes.compiler.native import processor
 from fastrl.lanes.components import unverified
 from fastrl.lanes.layout import Field
 from fastrl.schema.plain import digest
-from fastrl.store.classes import own_classes
+from fastrl.store.classes import own_classes, role_of
 from fastrl.store.folder import TRIALS
 from fastrl.store.inventory import Inventory, numbered
 from fastrl.store.memory import MemoryRecords
@@ -30,7 +29,7 @@ Simulate = Callable[[Sequence[Rectangle]], Generator[Outcome]]
 SETTINGS_EACH, TRIALS_EACH = 16, 4  # for each env block with each agent block
 
 
-def versions(design: Design, device: str) -> dict[str, Any]:
+def versions(design: Design, device: str) -> dict[str, str]:
     """While all of these stay the same, so do a trial's bits."""
     machine = f"{platform.system()} {platform.machine()} {digest(processor())[:6]}"
     # Nothing tells whether an env that Python steps has changed, so some of its trials are always rerun.
@@ -47,7 +46,7 @@ def _all_that_is_read(design: Design) -> dict[str, str]:
     for program, _, numbers in batches(design, range(len(design.settings)))[1]:
         given = [entry.value for _, entry in program.root.walk() if isinstance(entry, Field)]
         hashes.append(fingerprint((program.key, given, numbers)))
-    names = ", ".join(sorted({f"{cls._role} {cls.kind_name()}" for cls in own}))
+    names = ", ".join(sorted({f"{role_of(cls)} {cls.kind_name()}" for cls in own}))
     return {names: digest(hashes)}
 
 

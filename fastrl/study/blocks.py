@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from operator import methodcaller
-from typing import Any
+from typing import cast
 
 from fastrl import agents, envs
 from fastrl.errors import StudyError
@@ -14,11 +14,11 @@ from fastrl.study.imports import names_a_class
 from fastrl.study.keys import KEYS
 
 
-def kinds(role: str) -> Mapping[str, Any]:
+def kinds(role: str) -> Mapping[str, type[Spec]]:
     return envs.KINDS if role == "env" else agents.KINDS
 
 
-def read_blocks[S: Spec](role: str, given: Any, base: type[S]) -> tuple[S, ...]:
+def read_blocks[S: Spec](role: str, given: object, base: type[S]) -> tuple[S, ...]:
     """One block or a list of them, each an object or a dict with a `kind`."""
     blocks = given if isinstance(given, list | tuple) else [given]
     if given is None or not blocks:
@@ -27,14 +27,14 @@ def read_blocks[S: Spec](role: str, given: Any, base: type[S]) -> tuple[S, ...]:
     specs = []
     for index, block in enumerate(blocks):
         with naming(role, index, blocks):
-            specs.append(block if isinstance(block, base) else _from_dict(role, block))
+            specs.append(block if isinstance(block, base) else cast(S, _from_dict(role, block)))
     return tuple(specs)
 
 
-def read_env(env: Any) -> envs.Env:
+def read_env(env: object) -> envs.Env:
     """One env, given as an object or as its dict."""
     with naming("env", 0, [env]):
-        return env if isinstance(env, envs.Env) else _from_dict("env", env)
+        return env if isinstance(env, envs.Env) else cast(envs.Env, _from_dict("env", env))
 
 
 def expand[S: Spec](role: str, blocks: Sequence[S]) -> tuple[S, ...]:
@@ -60,7 +60,7 @@ def for_each[S: Spec](role: str, blocks: Sequence[S], points: Sequence[S], check
                 check(point)
 
 
-def write_block(spec: Spec, kind_of: Callable[[Spec], str] = methodcaller("kind_name")) -> dict[str, Any]:
+def write_block(spec: Spec, kind_of: Callable[[Spec], str] = methodcaller("kind_name")) -> dict[str, object]:
     def written(value: object) -> object:
         if isinstance(value, Axis) or (isinstance(value, tuple) and value and isinstance(value[0], Spec)):
             return list(map(written, value))
@@ -70,7 +70,7 @@ def write_block(spec: Spec, kind_of: Callable[[Spec], str] = methodcaller("kind_
 
 
 @contextmanager
-def naming(role: str, index: int, blocks: Sequence[Any]) -> Iterator[None]:
+def naming(role: str, index: int, blocks: Sequence[object]) -> Iterator[None]:
     """Say which block an error is about, in the words that `--set` takes."""
     try:
         yield
@@ -78,7 +78,7 @@ def naming(role: str, index: int, blocks: Sequence[Any]) -> Iterator[None]:
         raise StudyError(f"{role}{f'.{index}' if len(blocks) > 1 else ''}: {error}") from None
 
 
-def _from_dict(role: str, block: Any) -> Any:
+def _from_dict(role: str, block: object) -> Spec:
     known = kinds(role)
     if isinstance(block, type) and issubclass(block, Spec):
         raise StudyError(f"{block.__name__} is a class; write {block.__name__}()")

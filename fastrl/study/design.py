@@ -1,15 +1,16 @@
 """A validated study, and the grid that it expands to."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
 from operator import methodcaller
 from os import PathLike
-from typing import Any, Self
+from typing import Literal, Self, cast
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from fastrl.agents import Agent
 from fastrl.arrays import Integers
@@ -19,6 +20,7 @@ from fastrl.envs.models import is_simulated, is_solved
 from fastrl.envs.observations import STATE
 from fastrl.errors import StudyError
 from fastrl.forking import refuse_if_forked
+from fastrl.metrics import Metric
 from fastrl.metrics.catalogue import BUILT_IN, FOR_SIMULATORS, Catalogue
 from fastrl.schema import Axis, axes_of, brief, suggestion
 from fastrl.schema.limits import MAX_SETTINGS
@@ -32,26 +34,30 @@ from fastrl.study.room import check_memory
 from fastrl.study.settings import Problem, Setting
 from fastrl.study.table import check_vars, column_name, describe, parameter_columns, split_by_type
 
+# One number, or a sweep: a list, a range, an array, or a mapping such as {"geomspace": [10, 1000, 3]}.
+type Counts = ArrayLike | Mapping[str, Sequence[float]]
+type Entry = str | Metric | type[Metric] | Mapping[str, object]  # of `record`
+
 
 class Design:
     """Every env point, at every horizon, with every agent point: settings are numbered in that order."""
 
     def __init__(
         self,
-        env: Env | Mapping[str, Any] | Sequence[Env | Mapping[str, Any]] | None = None,
-        agent: Agent | Mapping[str, Any] | Sequence[Agent | Mapping[str, Any]] | None = None,
+        env: Env | Mapping[str, object] | Sequence[Env | Mapping[str, object]] | None = None,
+        agent: Agent | Mapping[str, object] | Sequence[Agent | Mapping[str, object]] | None = None,
         *,
-        steps: Any = None,
-        episodes: Any = None,
+        steps: Counts | None = None,
+        episodes: Counts | None = None,
         max_steps: int | None = None,
         trials: int | None = None,
         seed: int = 0,
-        checkpoints: Any = 100,
+        checkpoints: Counts | Literal["all", "log"] = 100,
         window: float = 0.1,
-        converged: Mapping[str, Any] | None = None,
-        record: Any = (),
+        converged: Mapping[str, object] | None = None,
+        record: Entry | Sequence[Entry] = (),
         keep_curves: int = 0,
-        **unknown: Any,
+        **unknown: object,
     ) -> None:
         for key in unknown:
             raise StudyError(f"a study has no key {brief(key)}. {suggestion(key, keys.KEYS)}")
@@ -79,25 +85,25 @@ class Design:
         self._sealed = True
 
     @classmethod
-    def from_dict(cls, study: Mapping[str, Any]) -> Self:
+    def from_dict(cls, study: Mapping[str, object]) -> Self:
         """The study that a dict describes, with the keys of a study file."""
         if not isinstance(study, Mapping):
             raise StudyError(f"a study must be a mapping of keys such as env, agent and trials, not {brief(study)}")
-        return cls(**{str(key): value for key, value in study.items()})
+        return cast(Callable[..., Self], cls)(**{str(key): value for key, value in study.items()})
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], overrides: Sequence[str] = ()) -> Self:
         """The study in a TOML file, after any overrides such as "agent.epsilon=[0, 0.1]"."""
         return cls.from_dict(files.read_study(path, overrides))
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A copy with some keys changed, such as `study.replace(trials=10_000)`."""
         kept = self.own_keys() | {"env": self.envs, "agent": self.agents, "record": self.measures.record}
         for key in changes:
             keys.drop_rivals(kept, key)
         return self.from_dict(kept | changes)
 
-    def own_keys(self) -> dict[str, Any]:
+    def own_keys(self) -> dict[str, object]:
         """Every key but `env` and `agent`, defaults filled in."""
         return {
             f"{self.unit}s": list(self.horizons) if isinstance(self.horizons, Axis) else self.horizons[0],
@@ -111,7 +117,7 @@ class Design:
             **({"keep_curves": self.measures.keep_curves} if self.measures.keep_curves else {}),
         }
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """The study as `from_dict` takes it. An env given as a Gymnasium object becomes its table."""
         envs, write = [], partial(write_block, kind_of=written_kind)
         for written, own in zip(map(write, self.envs), by_block(self.envs, self.env_points), strict=True):
@@ -187,13 +193,13 @@ class Design:
     def setting(self, number: int) -> Setting:
         return self.settings[keys.read_index("setting", number, len(self.settings))]
 
-    def axes(self, setting: int | Setting) -> Mapping[str, Sequence[Any]]:
+    def axes(self, setting: int | Setting) -> Mapping[str, Sequence[object]]:
         """The values that this setting's agent block sweeps, by column."""
         number = setting.number if isinstance(setting, Setting) else setting
         return self._axes[number % len(self._axes)]
 
     @cached_property
-    def _axes(self) -> list[dict[str, list[Any]]]:
+    def _axes(self) -> list[dict[str, list[object]]]:
         blocks = [
             {
                 column.name: column.drop_nulls().to_list()
@@ -256,7 +262,7 @@ class Design:
         if env.model and env.observation is not STATE and self.unit == "episode":
             raise StudyError("a bandit has no episodes; give the study steps")
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if "_sealed" in vars(self):
             raise AttributeError(f"a study is immutable; use study.replace({name}=...) for a changed copy")
         super().__setattr__(name, value)

@@ -1,7 +1,7 @@
 """A study's own keys: how long and how often to run, and what to measure."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -16,7 +16,7 @@ KEYS = ("env", "agent", "steps", "episodes", "trials", *MEASURING_KEYS)
 LOG_CHECKPOINTS = 100
 
 
-def _whole(name: str, low: int, high: int) -> Parameter:
+def _whole(name: str, low: int, high: int) -> Parameter[int]:
     return Parameter(name, Annotated[int, Bounds(low, high, whole=True)])
 
 
@@ -29,13 +29,15 @@ SEED = _whole("seed", 0, MAX_SEED)
 WINDOW = Parameter("window", Annotated[float, Bounds(0, 1, above=True)])
 _CHECKPOINT = _whole("checkpoints", 1, MAX_STEPS)
 _CHECKPOINT_COUNT = _whole("checkpoints", 1, MAX_CHECKPOINTS)
-_CONVERGED = {
+_CONVERGED: dict[str, Parameter] = {
     "metric": Parameter("converged.metric", Literal["policy_loss", "q_error"]),
     "within": Parameter("converged.within", NonNegative),
 }
 
 
-def read_horizon(steps: Any, episodes: Any, max_steps: Any) -> tuple[Literal["step", "episode"], int | Axis]:
+def read_horizon(
+    steps: object, episodes: object, max_steps: object
+) -> tuple[Literal["step", "episode"], int | Axis[int]]:
     if steps is None and episodes is None:
         raise StudyError("the study needs a length: give steps, such as steps = 1000, or on an MDP episodes")
     if episodes is None:
@@ -47,7 +49,7 @@ def read_horizon(steps: Any, episodes: Any, max_steps: Any) -> tuple[Literal["st
     return "episode", EPISODES.read(episodes)
 
 
-def drop_rivals(study: dict[str, Any], key: str) -> None:
+def drop_rivals(study: dict[str, object], key: str) -> None:
     """Make way for a new value of this key: `steps` and `episodes` replace each other."""
     for rival in {"steps": ("episodes", "max_steps"), "episodes": ("steps",)}.get(key, ()):
         study.pop(rival, None)
@@ -57,7 +59,7 @@ def default_max_steps(episodes: int) -> int:
     return min(MAX_STEPS, max(1_000_000, 10_000 * episodes))
 
 
-def read_checkpoints(given: Any, longest: int) -> int | str | Axis:
+def read_checkpoints(given: object, longest: int) -> int | str | Axis[int]:
     if isinstance(given, str):
         if given not in ("all", "log"):
             raise StudyError(f'checkpoints must be a count, a list, "all" or "log", not {brief(given)}')
@@ -76,7 +78,7 @@ def read_checkpoints(given: Any, longest: int) -> int | str | Axis:
     return listed
 
 
-def place_checkpoints(checkpoints: int | str | Axis, horizon: int) -> Integers:
+def place_checkpoints(checkpoints: int | str | Axis[int], horizon: int) -> Integers:
     """Where a run of this length is measured. The end is always one."""
     if isinstance(checkpoints, Axis):
         return np.unique(np.minimum([*checkpoints, horizon], horizon))
@@ -86,7 +88,7 @@ def place_checkpoints(checkpoints: int | str | Axis, horizon: int) -> Integers:
     return np.arange(1, count + 1, dtype=np.int64) * horizon // count
 
 
-def read_criterion(converged: Any) -> Criterion:
+def read_criterion(converged: object) -> Criterion:
     converged = {} if converged is None else converged
     if not isinstance(converged, Mapping):
         raise StudyError(f'converged must be like {{ metric = "q_error", within = 0.1 }}, not {brief(converged)}')
@@ -96,9 +98,9 @@ def read_criterion(converged: Any) -> Criterion:
     return Criterion(**{key: _CONVERGED[key].validate(value) for key, value in converged.items()})
 
 
-def read_index(name: str, value: Any, count: int) -> int:
+def read_index(name: str, value: object, count: int) -> int:
     """A setting's or a trial's number, as a user gave it."""
     try:
-        return Bounds(0, count - 1, whole=True)(value)
+        return int(Bounds(0, count - 1, whole=True)(value))
     except ValueError as error:
         raise StudyError(f"{name} {error}") from None

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from fastrl.errors import StudyError
 from fastrl.metrics.base import Criterion, Metric
@@ -34,12 +33,12 @@ class Measures:
             *(f"{m.owner}.{m.variable}" if isinstance(m, Recorded) else m for m in self.own),
         ]
 
-    def written_record(self, kind_of: Callable[[Spec], str]) -> list[Any]:
+    def written_record(self, kind_of: Callable[[Spec], str]) -> list[object]:
         """The study's key, as plain data."""
         return [x if isinstance(x, str) else {**plain(x), "kind": kind_of(x), "label": x.name} for x in self.record]
 
 
-def read_record(record: Any, owners: Mapping[str, Collection[type]]) -> tuple[frozenset[str], tuple[Metric, ...]]:
+def read_record(record: object, owners: Mapping[str, Collection[type]]) -> tuple[frozenset[str], tuple[Metric, ...]]:
     """`owners` has the classes of the study's envs and agents, by role."""
     entries = list(record) if isinstance(record, list | tuple | set | frozenset) else [record]
     try:
@@ -66,7 +65,7 @@ def check_names(metrics: Sequence[Metric], parameter_columns: Collection[str]) -
         taken.add(metric.name)
 
 
-def _metrics(entry: Any, owners: Mapping[str, Collection[type]]) -> list[Metric]:
+def _metrics(entry: object, owners: Mapping[str, Collection[type]]) -> list[Metric]:
     if isinstance(entry, str):
         return _named(entry, owners)
     if isinstance(entry, Mapping):

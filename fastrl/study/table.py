@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any
 
 import polars as pl
 
@@ -71,7 +70,7 @@ def describe(role: str, blocks: Sequence[Spec], points: Sequence[Spec]) -> pl.Da
     return pl.DataFrame(columns)
 
 
-def split_by_type(name: str, cells: Sequence[Any], number_type: type | None = None) -> list[pl.Series]:
+def split_by_type(name: str, cells: Sequence[object], number_type: type | None = None) -> list[pl.Series]:
     """One parameter's columns. Numbers keep its name; beside them formulas and other values get their own."""
     types = set(map(type, cells)) - {type(None)}
     if types == {bool}:
@@ -92,7 +91,7 @@ def split_by_type(name: str, cells: Sequence[Any], number_type: type | None = No
     return columns
 
 
-def _is_shown(cells: Sequence[Any], names: Sequence[str]) -> bool:
+def _is_shown(cells: Sequence[object], names: Sequence[str]) -> bool:
     distinct = {(name, id(cell)): cell for name, cell in zip(names, cells, strict=True)}
     if any(_is_scalar(cell) or isinstance(cell, Spec) for cell in distinct.values()):
         return True
@@ -100,11 +99,11 @@ def _is_shown(cells: Sequence[Any], names: Sequence[str]) -> bool:
     return len(distinct) > namesakes and len({(name, digest(c)) for (name, _), c in distinct.items()}) > namesakes
 
 
-def _is_scalar(value: Any) -> bool:
+def _is_scalar(value: object) -> bool:
     return isinstance(value, int | float | Formula | PathLike) or (isinstance(value, str) and "\n" not in value)
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if _is_scalar(value):
         return str(value)
     if isinstance(value, Spec):

@@ -23,8 +23,7 @@ class ActionValues(BanditAgent, verified=True):
         q0: InitialValues
 
     def inputs(self, model: Arms) -> dict[str, object]:
-        values = self.values()
-        return values | {"q0": initial_values(values["q0"], model)}
+        return self.values() | {"q0": initial_values(self.q0, model)}
 
     @compiled
     def start(me) -> None:

@@ -7,9 +7,9 @@ If not, that evaluation is a tangent too, and lowers the arm's line.
 """
 
 import math
-from typing import Any
 
 from fastrl.agents.bandits.averages import BoundedIndex
+from fastrl.envs.models import Arms
 from fastrl.lanes import Lanes, Value, anyof, exp, fma, log, maximum, minimum, where
 from fastrl.lanes.components import compiled
 from fastrl.lanes.memory import Table
@@ -30,7 +30,7 @@ class KLUCB(BoundedIndex, verified=True):
     intercept = Table("actions")
     slope = Table("actions")
 
-    def step_cost(self, model: Any) -> int:
+    def step_cost(self, model: Arms) -> int:
         return 4 * super().step_cost(model)
 
     @compiled

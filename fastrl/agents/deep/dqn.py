@@ -58,7 +58,8 @@ class DQN(MdpAgent, verified=True):
 
     def inputs(self, model: WithStates) -> dict[str, object]:
         inputs = self.values()
-        features = features_of(inputs.pop("features"), model)
+        del inputs["features"]
+        features = features_of(self.features, model)
         return inputs | {
             "net": network(features, self.hidden, model.actions, scales.precision(model, features, self.alpha)),
             "replay_memory": replay_memory(self.replay > 0),

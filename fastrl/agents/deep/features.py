@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from fastrl.arrays import Floats, Integers
 from fastrl.envs.models import WithStates
 from fastrl.errors import StudyError
-from fastrl.schema import Nested, brief
+from fastrl.schema import Nested, ReadBy, brief
 
 _NAMES = ("one_hot", "coordinates")
 _LARGEST = 1e12
 
 
-def _read(value: Any) -> str | Floats:
+def _read(value: object) -> str | Floats:
     if isinstance(value, str) and value in _NAMES:
         return value
     wrong = f'must be "one_hot", "coordinates" or a matrix of numbers with a row for each state, not {brief(value)}'
@@ -31,7 +30,7 @@ def _read(value: Any) -> str | Floats:
     return matrix.astype(float)
 
 
-FeatureChoice = Annotated[Any, BeforeValidator(_read), Nested(2)]
+FeatureChoice = Annotated[str | Floats, ReadBy(_read), Nested(2)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """What the tabular agents share: the table, and how they explore it."""
 
-from typing import Any
-
 from fastrl.agents.base import MdpAgent
 from fastrl.agents.initial import InitialValues, initial_values
 from fastrl.agents.policies import epsilon_greedy, softmax
@@ -19,7 +17,7 @@ class Dithering(MdpAgent, verified=True):
     epsilon: Exploration | None = 0.1
     temperature: Temperature | None = None
 
-    def __init__(self, /, **given: Any) -> None:
+    def __init__(self, /, **given: object) -> None:
         super().__init__(**given)
         if self.temperature is not None and "epsilon" not in given:
             self.__dict__["epsilon"] = None

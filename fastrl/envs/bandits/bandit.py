@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from fastrl.envs.bandits.base import BanditEnv
 from fastrl.envs.bandits.dynamics import drawn_rewards
@@ -15,9 +14,12 @@ from fastrl.envs.limits import MAX_ARMS, MAX_REWARD, at_most
 from fastrl.envs.models import Arms
 from fastrl.errors import StudyError
 from fastrl.lanes.parts import Part
-from fastrl.schema import Bounds, Nested, Probability, Whole, axes_of, brief, each_value
+from fastrl.schema import Bounds, Nested, Probability, ReadBy, Whole, axes_of, brief, each_value
 
 DegreesOfFreedom = Annotated[float, Bounds(2, above=True)]
+
+Family = Literal["normal", "uniform"]
+Prior = dict[Family, list[float]]
 
 
 def _rewards(value: object) -> str | Rewards:
@@ -47,7 +49,7 @@ def _unused_by(distribution: Rewards) -> tuple[str, ...]:
     return ("sd", "sds") * (not distribution.has_sd) + ("df",) * (not isinstance(distribution, StudentT))
 
 
-def _prior(value: Any) -> dict[str, list[float]]:
+def _prior(value: object) -> Prior:
     match list(value.items()) if isinstance(value, Mapping) else None:
         case [("normal" | "uniform" as family, [_, _] as numbers)]:
             first, second = map(Bounds(-MAX_REWARD, MAX_REWARD), numbers)
@@ -59,9 +61,9 @@ def _prior(value: Any) -> dict[str, list[float]]:
 class DrawnBandit(BanditEnv):
     """A bandit whose rewards come from a distribution. A subclass declares that distribution's `sd` and `df`."""
 
-    rewards: Annotated[Any, BeforeValidator(_rewards)] = "gaussian"
+    rewards: Annotated[str | Rewards, ReadBy(_rewards)] = "gaussian"
 
-    def __init__(self, /, **given: Any) -> None:
+    def __init__(self, /, **given: object) -> None:
         if "rewards" in given:
             given["rewards"] = _swept(given["rewards"])
         super().__init__(**given)
@@ -75,7 +77,7 @@ class DrawnBandit(BanditEnv):
     def distributions(self) -> list[Rewards]:
         return [_distribution(each) for each in each_value(self.rewards)]
 
-    def implied(self) -> dict[str, Any]:
+    def implied(self) -> dict[str, object]:
         defaults = {"sd": None if vars(self).get("sds") else 1.0, "df": 3.0}
         filled = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         return filled | {name: None for name in _unused_by(_distribution(self.rewards)) if name in self.parameters()}
@@ -91,7 +93,7 @@ class Bandit(DrawnBandit):
 
     means: Annotated[tuple[Reward, ...] | None, Nested(1)] = None
     arms: Annotated[int, Bounds(1, MAX_ARMS, whole=True)] | None = None
-    prior: Annotated[Any, BeforeValidator(_prior)] | None = None
+    prior: Annotated[Prior, ReadBy(_prior)] | None = None
     sd: Spread | None = None
     sds: Annotated[tuple[Spread, ...] | None, Nested(1)] = None
     df: DegreesOfFreedom | None = None
@@ -99,7 +101,7 @@ class Bandit(DrawnBandit):
     reversion: Probability = 0.0
     switch_every: Whole = 0
 
-    def __init__(self, /, **given: Any) -> None:
+    def __init__(self, /, **given: object) -> None:
         super().__init__(**given)
         if self.reversion and "drift" not in self.given:
             raise StudyError("reversion has no effect without drift; set drift, or remove reversion")
@@ -123,7 +125,7 @@ class Bandit(DrawnBandit):
                 mend = "" if self.means else "; use a uniform prior inside it"
                 raise StudyError(f"the means of {self.rewards} arms must be {support}, but {fault}{mend}")
 
-    def implied(self) -> dict[str, Any]:
+    def implied(self) -> dict[str, object]:
         family, *terms = _distribution(self.rewards).prior
         defaults = {"arms": self._count(), "prior": None if self.means else {family: terms}}
         return {name: value for name, value in defaults.items() if getattr(self, name) is None} | super().implied()
@@ -150,7 +152,7 @@ class Bandit(DrawnBandit):
     def _count(self) -> int:
         return self.arms or len(self.means or self.sds or range(10))
 
-    def _prior_terms(self) -> tuple[Any, float, float]:
+    def _prior_terms(self) -> tuple[Family, float, float]:
         assert self.prior is not None
         ((family, (first, second)),) = self.prior.items()
         return family, first, second

@@ -2,10 +2,10 @@
 
 import itertools
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
-from pydantic import BeforeValidator, StrictBool, StrictStr
+from pydantic import StrictBool, StrictStr
 
 from fastrl.envs.bandits.base import BanditEnv
 from fastrl.envs.bandits.dynamics import resampled_rewards
@@ -13,17 +13,18 @@ from fastrl.envs.bandits.rewards import Empirical
 from fastrl.envs.bandits.segmented import SegmentedArms, in_segments
 from fastrl.envs.base import File
 from fastrl.envs.io.files import blaming
+from fastrl.envs.io.layouts import Renaming
 from fastrl.envs.io.logs import LAYOUT, Log, StoredLog, layout_of, read_log
-from fastrl.envs.io.tables import by_column, read_table, used_columns
+from fastrl.envs.io.tables import Columns, by_column, read_table, used_columns
 from fastrl.envs.models import Arms
 from fastrl.errors import StudyError
 from fastrl.lanes.parts import Part
-from fastrl.schema import Nested, each_value
+from fastrl.schema import Nested, ReadBy, each_value
 
 _FROM_THE_LOG = Empirical()
 
 
-def _rows(table: Any) -> Any:
+def _rows(table: object) -> Columns:
     return table if isinstance(table, StoredLog) else by_column(table)
 
 
@@ -36,16 +37,16 @@ class EmpiricalBandit(BanditEnv):
     kind = "empirical_bandit"
 
     path: File | None = None
-    rows: Annotated[Any, BeforeValidator(_rows), Nested(1)] | None = None
+    rows: Annotated[Columns, ReadBy(_rows), Nested(1)] | None = None
     bootstrap: StrictBool = True
-    columns: Annotated[Any, BeforeValidator(LAYOUT.read_renaming)] | None = None
+    columns: Annotated[Renaming, ReadBy(LAYOUT.read_renaming)] | None = None
     wide: StrictBool = False
     sheet: StrictStr | None = None
     pooled: StrictBool = False
 
     _optional_in_stores = (*BanditEnv._optional_in_stores, "pooled")
 
-    def __init__(self, /, **given: Any) -> None:
+    def __init__(self, /, **given: object) -> None:
         super().__init__(**given)
         if self.rows is not None and not isinstance(self.rows, StoredLog):
             layouts = itertools.starmap(layout_of, itertools.product(each_value(self.columns), each_value(self.wide)))
@@ -55,7 +56,7 @@ class EmpiricalBandit(BanditEnv):
         self.one_of("path", "rows")
         self.one_of("sheet", "rows", required=False)
 
-    def inlined(self) -> dict[str, Any]:
+    def inlined(self) -> dict[str, object]:
         return dict.fromkeys(("path", "columns", "wide", "sheet")) | {"rows": self._log().columns()}
 
     def build(self) -> Arms:
@@ -94,7 +95,7 @@ class EmpiricalBandit(BanditEnv):
         )
 
     def _log(self) -> Log:
-        table: Any = self.path or self.rows
+        table = self.path or self.rows or {}
         layout = layout_of(self.columns, self.wide)
 
         def read() -> Log:

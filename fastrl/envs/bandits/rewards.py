@@ -1,7 +1,7 @@
 """A bandit's reward distributions. Each is one class, which draws a reward with a given mean and sd."""
 
 import math
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from fastrl.lanes import Lanes, Value, anyof, exp, floor, fma, log, maximum, sqrt, where
 from fastrl.lanes.components import Component, Hooks, check_functions, compiled
@@ -31,7 +31,7 @@ class Rewards(Spec, Component, verified=True):
     _role = "reward distribution"
     _arrays_per_lane = True
 
-    def inputs(self) -> dict[str, Any]:
+    def inputs(self) -> dict[str, object]:
         """What `me` holds besides memory: the parameters, unless a subclass derives others from them."""
         return self.values()
 

@@ -1,9 +1,9 @@
 """Bandits whose arms pay differently in each segment. Below, a *cell* is one arm in one segment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import StrictBool
@@ -38,12 +38,12 @@ class SegmentedArms(Arms):
     def of(
         cls, cells: Arms, segments: Sequence[Label], arms: Sequence[Label], shares: Floats, pooled: bool
     ) -> SegmentedArms:
-        return cls(**_relabelled(cells, arms), segments=tuple(segments), shares=shares / shares.sum(), pooled=pooled)
+        return _relabelled(cls, cells, arms, segments=tuple(segments), shares=shares / shares.sum(), pooled=pooled)
 
     @property
     def cells(self) -> Arms:
         """A plain bandit with an arm for each cell."""
-        return Arms(**_relabelled(self, range(self.states * self.actions)))
+        return _relabelled(Arms, self, range(self.states * self.actions))
 
     @property
     def states(self) -> int:  # type: ignore[override]
@@ -58,8 +58,8 @@ class SegmentedArms(Arms):
         return np.full(self.states, self.actions)
 
 
-def _relabelled(arms: Arms, labels: Sequence[Label]) -> dict[str, Any]:
-    return {field.name: getattr(arms, field.name) for field in fields(Arms)} | {"labels": tuple(labels)}
+def _relabelled[A](make: Callable[..., A], arms: Arms, labels: Sequence[Label], **more: object) -> A:
+    return make(**{field.name: getattr(arms, field.name) for field in fields(Arms)} | {"labels": tuple(labels)} | more)
 
 
 def by_segment(arms: Arms, values: Floats) -> tuple[Floats, Floats]:

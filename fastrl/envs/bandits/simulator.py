@@ -3,7 +3,7 @@
 import inspect
 import math
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fastrl.envs.bandits.base import BanditEnv
 from fastrl.envs.bandits.dynamics import KnownMeans, arm_inputs
@@ -61,7 +61,7 @@ class BanditSimulator(BanditEnv, SimulatedEnv, verified=True):
         return {"start": (), "step": ("a",)} | ({"means": ()} if callable(getattr(cls, "means", None)) else {})
 
     @classmethod
-    def _complete(cls, entries: dict[str, Any]) -> None:
+    def _complete(cls, entries: dict[str, object]) -> None:
         if isinstance(table := entries.get("means"), Field) and table.place == "lane" and table.dims != ("actions",):
             raise StudyError(f'regret reads {cls.__name__}.means as a Table("actions"); rename it')
 

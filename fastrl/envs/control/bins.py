@@ -25,7 +25,7 @@ def _is_list(value: object) -> bool:
 
 def _read_cut(cut: object) -> int | Edges:
     if isinstance(cut, Integral):
-        return Bounds(1, MAX_STATES, whole=True)(cut)
+        return int(Bounds(1, MAX_STATES, whole=True)(cut))
     if isinstance(cut, list | tuple | np.ndarray):
         edges = tuple(map(Bounds(), cut))
         if all(x < y for x, y in pairwise(edges)):

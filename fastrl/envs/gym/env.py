@@ -47,7 +47,7 @@ class Gymnasium(MdpEnv):
 
     def __init__(self, env: object = None, /, **given: object) -> None:
         given |= {} if env is None else {"id" if isinstance(env, str) else "env": env}
-        super().__init__(**given)  # type: ignore[arg-type]
+        super().__init__(**given)
 
     def check(self) -> None:
         self.one_of("id", "env")
@@ -103,7 +103,7 @@ class Gymnasium(MdpEnv):
             action_mask=rules.has_masks,
             reward_range=point.reward_range,
             behaviour=rehearsal.behaviour,
-            **common,  # type: ignore[arg-type]
+            **common,
         )
 
     @cached_property

@@ -1,9 +1,9 @@
 """Reading the transition table that a Gymnasium environment publishes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 from fastrl.envs.gym.making import Maker, time_limit, wrappers
-from fastrl.envs.gym.table_probe import probe
+from fastrl.envs.gym.table_probe import Rows, probe
 from fastrl.envs.mdps.arrays import NESTED_COLUMNS, keyed, nested_rows
 from fastrl.errors import StudyError
 
@@ -15,7 +15,7 @@ _HARMLESS = {
 
 
 class Imported(NamedTuple):
-    rows: dict[str, list[Any]]
+    rows: Rows
     start: dict[str, float]
     limit: int | None
     odd_truncations: tuple[int, ...] = ()  # the lengths of episodes that it truncated by no rule that a table has
@@ -39,9 +39,9 @@ def import_table(make: Maker) -> Imported:
     return Imported(rows, start, *probe(env, rows, start, time_limit(outermost)))
 
 
-def _rows(env: Any) -> dict[str, list[Any]]:
+def _rows(env: object) -> Rows:
     try:
-        columns = nested_rows({} if getattr(env, "P", None) is None else env.P)
+        columns = nested_rows({} if (P := getattr(env, "P", None)) is None else P)
         rows = {name: list(map(kind, columns[name])) for name, kind in NESTED_COLUMNS.items()}
     except TypeError, ValueError:
         raise StudyError("its `P[state][action]` must list (probability, next state, reward, done)") from None
@@ -50,8 +50,8 @@ def _rows(env: Any) -> dict[str, list[Any]]:
     return rows
 
 
-def _start(env: Any) -> dict[str, float]:
+def _start(env: object) -> dict[str, float]:
     chances = getattr(env, "initial_state_distrib", getattr(env, "isd", None))
     if chances is None:
         raise StudyError("it does not say where episodes start; give it an array `initial_state_distrib`")
-    return {str(state): float(chance) for state, chance in keyed(chances) if chance}
+    return {str(state): float(cast(float, chance)) for state, chance in keyed(chances) if chance}

@@ -4,14 +4,17 @@ import math
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fastrl.errors import StudyError
 from fastrl.schema import brief
 
-Rows = dict[str, list[Any]]
+if TYPE_CHECKING:
+    import gymnasium
+
+Rows = dict[str, list[float]]
 Start = dict[str, float]
 Choices = dict[int, list[int]]  # by state
 
@@ -20,7 +23,7 @@ _ENOUGH_TRUNCATIONS = 3
 _FORESIGHT = 100  # steps
 
 
-def probe(env: Any, rows: Rows, start: Start, limit: int | None) -> tuple[int | None, tuple[int, ...]]:
+def probe(env: gymnasium.Env, rows: Rows, start: Start, limit: int | None) -> tuple[int | None, tuple[int, ...]]:
     """The limit on its episodes, given its wrappers'; and some lengths that it cut them at, if no limit explains those.
 
     It is refused if it does something that its table rules out.
@@ -32,7 +35,7 @@ def probe(env: Any, rows: Rows, start: Start, limit: int | None) -> tuple[int | 
     env.render_mode = None
     choices: Choices = {}
     for state, action in dict.fromkeys(zip(rows["state"], rows["action"], strict=True)):
-        choices.setdefault(state, []).append(action)
+        choices.setdefault(int(state), []).append(int(action))
     steps = list(islice(_play(env, rows, start, choices, limit), _RANDOM_STEPS))
     # Random play may never last until a time limit. Gymnasium's own environments leave that to a wrapper.
     if not type(env).step.__module__.startswith("gymnasium."):
@@ -50,9 +53,11 @@ def probe(env: Any, rows: Rows, start: Start, limit: int | None) -> tuple[int | 
     return lengths[0], ()
 
 
-def _play(env: Any, rows: Rows, start: Start, choices: Choices, limit: int | None) -> Iterator[tuple[int, bool]]:
+def _play(
+    env: gymnasium.Env, rows: Rows, start: Start, choices: Choices, limit: int | None
+) -> Iterator[tuple[int, bool]]:
     """For each step, its episode's length so far and whether it is truncated. A step that is `done` has length 0."""
-    listed: dict[tuple[int, int], list[Any]] = {}
+    listed: dict[tuple[int, int], list[list[float]]] = {}
     for state, action, probability, *outcome in zip(*rows.values(), strict=True):
         listed.setdefault((state, action), []).extend([outcome] if probability else [])
     rng, state, age, ended = np.random.default_rng(0), 0, 0, True

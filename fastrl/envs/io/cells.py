@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Collection
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -19,11 +18,11 @@ _MINUS_INFINITY = re.compile(r"[-−] ?(∞|inf|infinity)", re.IGNORECASE)
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y"), True) | dict.fromkeys(("false", "f", "no", "n"), False)
 
 
-def is_blank(cell: Any) -> bool:
+def is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def number(cell: Any) -> float:
+def number(cell: object) -> float:
     """A number, also one written with a decimal comma, as a percentage or as a fraction."""
     if isinstance(cell, str) and (found := _NUMBER.fullmatch(" ".join(cell.split()).translate({44: ".", 8722: "-"}))):
         cell = float(found[1]) / (100 if found[2] else int(found[3] or 1))
@@ -34,17 +33,17 @@ def number(cell: Any) -> float:
     return float(cell)
 
 
-def number_or_flag(cell: Any) -> float:
+def number_or_flag(cell: object) -> float:
     """TRUE is 1 and FALSE is 0."""
     return float(_FLAGS[word]) if (word := str(cell).strip().lower()) in _FLAGS else number(cell)
 
 
-def number_or_forbidden(cell: Any) -> float:
+def number_or_forbidden(cell: object) -> float:
     """−∞ is the usual mark of a forbidden action."""
     return -math.inf if _MINUS_INFINITY.fullmatch(str(cell).strip()) else number(cell)
 
 
-def flag(cell: Any) -> bool:
+def flag(cell: object) -> bool:
     if isinstance(cell, str):
         word = cell.strip().lower()
         cell = _FLAGS.get(word, int(found[1]) if (found := _INTEGER.fullmatch(word)) else None)
@@ -53,7 +52,7 @@ def flag(cell: Any) -> bool:
     return bool(cell)
 
 
-def label(cell: Any) -> str:
+def label(cell: object) -> str:
     """A label's text. Spreadsheets and data frames turn 1 into 1.0, so those are one label, but 01 is another."""
     if not isinstance(cell, str | Real | np.bool_) or cell != cell:
         raise ValueError("is not a label; use text or a whole number")

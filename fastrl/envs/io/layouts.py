@@ -4,13 +4,12 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from fastrl.errors import StudyError
 from fastrl.schema import brief, suggestion
 
 # From our names to the user's headings. False says that the table has no such column.
-type Renaming = Mapping[str, Any]
+type Renaming = Mapping[str, str | list[str]]
 
 HEADER_WITHIN = 100  # rows
 REMARKS = re.compile(r"|notes?|comments?|remarks?|description|id|index|row|unnamed\d*")
@@ -29,7 +28,7 @@ class Layout:
     otherwise: str = ""  # what else may help where a column is missing
     renamed: Renaming = field(default_factory=dict)
 
-    def read_renaming(self, columns: object) -> dict[str, Any]:
+    def read_renaming(self, columns: object) -> Renaming:
         """Validate a `columns` parameter."""
         names = self.required + self.optional
         if not isinstance(columns, Mapping):
@@ -43,12 +42,12 @@ class Layout:
                 raise ValueError(f"must give {name} a heading, as text, not {brief(heading)}")
         return {name: list(x) if isinstance(x, tuple) else x for name, x in columns.items()}
 
-    def likeness(self, row: Sequence[Any], following: Sequence[Any]) -> tuple[int, int]:
+    def likeness(self, row: Sequence[object], following: Sequence[object]) -> tuple[int, int]:
         """How much a row looks like the header. If none names a column, the fullest is the best guess."""
         wanted = {plain(self.renamed.get(name, name)) for name in self.required}
         return len(wanted.intersection(map(plain, row))), sum(map(bool, map(plain, row)))
 
-    def find(self, header: Sequence[Any]) -> dict[str, int]:
+    def find(self, header: Sequence[object]) -> dict[str, int]:
         """Where each column is. Letter case, spaces and punctuation do not matter."""
         found = self.places(header, self.required + self.optional)
         if missing := [name for name in self.required if name not in found]:
@@ -60,9 +59,9 @@ class Layout:
         self.refuse_doubtful(header, found)
         return found
 
-    def places(self, header: Sequence[Any], names: Sequence[str]) -> dict[str, int]:
+    def places(self, header: Sequence[object], names: Sequence[str]) -> dict[str, int]:
         """Of those of these columns that the table has."""
-        found = {name: place_of(header, self.renamed[name], name) for name in names if self.renamed.get(name)}
+        found = {name: place_of(header, str(self.renamed[name]), name) for name in names if self.renamed.get(name)}
         if len(set(found.values())) < len(found):
             raise StudyError("columns gives two names the same heading; give each its own")
         taken = set(found.values())
@@ -74,7 +73,7 @@ class Layout:
                 found[name] = places[0]
         return found
 
-    def refuse_doubtful(self, header: Sequence[Any], found: Mapping[str, int]) -> None:
+    def refuse_doubtful(self, header: Sequence[object], found: Mapping[str, int]) -> None:
         absent = [name for name in self.doubtful if name not in found and name not in self.renamed]
         for place, heading in enumerate(header):
             if place in found.values() or REMARKS.fullmatch(word := plain(heading)):
@@ -90,7 +89,7 @@ class Layout:
         return {name: heading for name, heading in self.renamed.items() if isinstance(heading, str)}
 
 
-def place_of(header: Sequence[Any], heading: str, name: str) -> int:
+def place_of(header: Sequence[object], heading: str, name: str) -> int:
     """Of a heading that `columns` gives for `name`. An exact match comes before a likeness."""
     exact = [k for k, each in enumerate(header) if str(each).strip() == heading.strip()]
     places = exact or [k for k, each in enumerate(header) if plain(each) == plain(heading) != ""]
@@ -100,9 +99,9 @@ def place_of(header: Sequence[Any], heading: str, name: str) -> int:
     return places[0]
 
 
-def plain(heading: Any) -> str:
+def plain(heading: object) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", str(heading)).casefold())
 
 
-def listed(header: Sequence[Any]) -> str:
+def listed(header: Sequence[object]) -> str:
     return ", ".join(map(brief, header[:20])) + ", ..." * (len(header) > 20)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ _PICK_ARMS = 'list the arms\' columns, as in columns = { arm = ["A", "B"] }'
 _FEWEST_TO_COUNT = 4  # rows, before a column that goes up by ones is taken for their numbers
 
 
-class StoredLog(dict[str, list[Any]]):
+class StoredLog(dict[str, list[object]]):
     """Columns from a stored run, which opens as it ran, whatever its arms are called."""
 
 
@@ -41,7 +41,7 @@ class Log(NamedTuple):
     segments: tuple[Label, ...]  # none if it has no such column
     observations: tuple[Floats, ...]  # of each arm, segment by segment
 
-    def columns(self) -> dict[str, list[Any]]:
+    def columns(self) -> dict[str, list[object]]:
         """A table that reads back as this log, in its order. It has counts if they make it much shorter."""
         cell = np.arange(len(self.observations)).repeat(list(map(len, self.observations)))
         rewards = np.concatenate(self.observations)
@@ -59,13 +59,13 @@ class Log(NamedTuple):
 class WideLayout(Layout):
     """Every column is an arm, unless `columns` lists them. A sheet has each under its heading."""
 
-    def likeness(self, row: Sequence[Any], following: Sequence[Any]) -> tuple[int, int]:
+    def likeness(self, row: Sequence[object], following: Sequence[object]) -> tuple[int, int]:
         """The header has the most words, of the rows that have a number just below."""
         named = len(set(map(plain, self._listed)).intersection(map(plain, row)))
         words = sum(bool(plain(cell)) and not _is_reward(cell) for cell in row)
         return named or words * any(map(_is_reward, following)), words
 
-    def find(self, header: Sequence[Any]) -> dict[str, int]:
+    def find(self, header: Sequence[object]) -> dict[str, int]:
         found = self.places(header, self.optional)
         places = [place_of(header, heading, "arm") for heading in self._listed] or self._unlisted(header, found)
         for place in places:
@@ -78,7 +78,7 @@ class WideLayout(Layout):
     def _listed(self) -> list[str]:
         return [arms] if isinstance(arms := self.renamed.get("arm", []), str) else arms
 
-    def _unlisted(self, header: Sequence[Any], found: dict[str, int]) -> list[int]:
+    def _unlisted(self, header: Sequence[object], found: dict[str, int]) -> list[int]:
         places = [k for k, cell in enumerate(header) if k not in found.values() and not REMARKS.fullmatch(plain(cell))]
         headings = [header[place] for place in places]
         if {"arm", "reward"} <= set(map(plain, headings)):
@@ -86,7 +86,7 @@ class WideLayout(Layout):
         if all(isinstance(heading, str) and _is_reward(heading) and not heading.isalpha() for heading in headings):
             raise StudyError(f"{listed(header)} may be rewards and not the arms' names; add a header, or {_PICK_ARMS}")
         for heading in headings:
-            if re.fullmatch(SUMMARIES, words(heading)) or re.fullmatch(_COUNTS, plain(heading)):
+            if re.fullmatch(SUMMARIES, words(str(heading))) or re.fullmatch(_COUNTS, plain(heading)):
                 raise StudyError(f"the column {heading!r} does not look like an arm; {_PICK_ARMS}")
         return places
 
@@ -169,11 +169,11 @@ def _wide_column(sheet: Sheet, name: str, rows: Integers, is_listed: bool) -> Fl
     return rewards
 
 
-def _heading(cell: Any) -> str:
+def _heading(cell: object) -> str:
     return cells.label(cell if isinstance(cell, str | float) else str(cell))
 
 
-def _is_reward(cell: Any) -> bool:
+def _is_reward(cell: object) -> bool:
     try:
         cells.number_or_flag(cell)
     except ValueError:

@@ -6,7 +6,7 @@ A column from a file is a polars series. One from Python is a list, whose cells 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ from fastrl.envs.limits import MAX_REWARD
 from fastrl.errors import StudyError
 from fastrl.schema import brief
 
-type Column = pl.Series | list[Any]
+type Column = pl.Series | list[object]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Sheet:
         )
 
     def numbers(
-        self, name: str, default: float | None = None, convert: Callable[[Any], float] = cells.number
+        self, name: str, default: float | None = None, convert: Callable[[object], float] = cells.number
     ) -> Floats:
         if name not in self.columns:
             return np.full(len(self.places), default)
@@ -98,7 +98,9 @@ class Sheet:
         indices = [np.array([index[text] for text in texts], np.int64)[codes] for texts, codes in converted.values()]
         return tuple(labels.values()), indices
 
-    def _converted(self, name: str, convert: Callable[[Any], Any], default: Any = None) -> tuple[list[Any], Integers]:
+    def _converted[T](
+        self, name: str, convert: Callable[[object], T], default: T | None = None
+    ) -> tuple[list[T], Integers]:
         """What each distinct cell means, in the order of their first rows; and which of them each row has."""
         distinct, codes = self._distinct(name)
         values = []
@@ -111,14 +113,14 @@ class Sheet:
             values.append(value)
         return values, codes
 
-    def _distinct(self, name: str) -> tuple[list[Any], Integers]:
+    def _distinct(self, name: str) -> tuple[list[object], Integers]:
         if isinstance(column := self.columns[name], pl.Series) and not column.dtype.is_nested():
             distinct = column.unique(maintain_order=True)
             codes = column.to_physical().replace_strict(
                 distinct.to_physical(), np.arange(len(distinct), dtype=np.int32)
             )
             return distinct.to_list(), codes.to_numpy()
-        known: dict[Any, int] = {}
+        known: dict[object, int] = {}
         listed: list[int] = []
         try:
             listed.extend(known.setdefault(cell, len(known)) for cell in column)
@@ -140,5 +142,5 @@ def _plain_numbers(column: Column) -> Floats:
             return column.cast(pl.Float64, strict=False).to_numpy(writable=True)
     else:
         with suppress(TypeError, ValueError, OverflowError):
-            return np.fromiter(map(float, column), np.float64)
+            return np.fromiter(map(float, cast(list[float], column)), np.float64)
     return np.full(len(column), np.nan)

@@ -1,10 +1,10 @@
 """The one reader of tables, whether they are delimited text, workbooks, Parquet, a data frame, rows or columns."""
 
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -19,18 +19,19 @@ from fastrl.envs.limits import MAX_OUTCOMES, at_most
 from fastrl.errors import StudyError
 from fastrl.schema import Axis, brief
 
-Columns = dict[Any, Any]
+Columns = Mapping[object, Collection[object]] | Mapping[str, Collection[object]]
 
 
-def by_column(table: Any) -> Columns:
+def by_column(table: object) -> Columns:
     """Validate a `rows` parameter: a data frame, a mapping of columns or a list of rows. Nothing is copied yet."""
     if hasattr(table, "collect"):
         table = table.collect()
     if hasattr(table, "columns"):
-        at_most(len(table), MAX_OUTCOMES, "rows")
-        table = {name: table[name] for name in table.columns}
+        frame = cast(pl.DataFrame, table)  # or another library's
+        at_most(len(frame), MAX_OUTCOMES, "rows")
+        table = {name: frame[name] for name in frame.columns}
     if isinstance(table, Mapping) and all(np.iterable(x) and not isinstance(x, str) for x in table.values()):
-        columns = {name: cells if isinstance(cells, Sized) else list(cells) for name, cells in table.items()}
+        columns = {name: cells if isinstance(cells, Collection) else list(cells) for name, cells in table.items()}
         if len(set(map(len, columns.values()))) > 1:
             raise ValueError("must have columns of one length")
         return columns
@@ -93,5 +94,5 @@ def _typed(table: Columns, layout: Layout) -> Sheet:
     given = list(table.values())
     if not any(given):
         return Sheet({}, np.arange(0))
-    columns = {name: given[place] for name, place in layout.find(list(table)).items()}
+    columns = {name: list(given[place]) for name, place in layout.find(list(table)).items()}
     return Sheet(columns, np.arange(1, len(given[0]) + 1))

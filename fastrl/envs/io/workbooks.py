@@ -1,8 +1,8 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 lazy from python_calamine import CalamineError, CalamineWorkbook
@@ -14,7 +14,7 @@ from fastrl.errors import StudyError
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # of .xlsx and .ods, and of .xls
 
-Rows = list[tuple[int, list[Any]]]  # each with its number
+Rows = list[tuple[int, Sequence[object]]]  # each with its number
 
 
 def read_workbook(data: bytes, layout: Layout, name: str | None) -> Sheet:
@@ -58,5 +58,5 @@ def _header(rows: Rows, layout: Layout) -> tuple[tuple[int, int], int]:
     return max(likenesses), likenesses.index(max(likenesses))
 
 
-def _is_remark(row: list[Any]) -> bool:
+def _is_remark(row: Sequence[object]) -> bool:
     return str(row[0]).startswith("#") and all(map(cells.is_blank, row[1:]))

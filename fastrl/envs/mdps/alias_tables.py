@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +16,7 @@ _SMALL = 4096
 _CACHED = 2**15  # slots that stay in a processor's cache
 
 
-Tables = dict[str, Any]
+Tables = dict[str, object]
 
 
 def alias_tables(mdps: Sequence[Mdp], gaps: Sequence[Floats]) -> list[Tables]:

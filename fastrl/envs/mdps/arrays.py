@@ -1,10 +1,11 @@
 """An MDP's P and R as other toolboxes keep them: dense, a sparse matrix for each action, or Gymnasium's mapping."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
+lazy from scipy import sparse
 
 from fastrl.arrays import Floats, Integers
 from fastrl.envs.io import cells
@@ -19,12 +20,15 @@ NESTED_COLUMNS = {"state": int, "action": int, "probability": float, "next_state
 
 Places = tuple[Integers, Integers, Integers]
 
+type _Sparse = sparse.csr_array  # or making the dataclass would import SciPy
+type NestedTransitions = dict[str, dict[str, list[list[object]]]]  # P[state][action] lists outcomes
+
 
 @dataclass(frozen=True, eq=False)
 class Stacked:
     """Sparse matrices of one shape, read as an array with one more axis in front."""
 
-    matrix: Any  # scipy's, with their rows end to end
+    matrix: _Sparse  # their rows, end to end
     shape: tuple[int, int, int]
 
     ndim = 3
@@ -37,50 +41,56 @@ class Stacked:
         return np.asarray(self.matrix[places[0] * self.shape[1] + places[1], places[2]], np.float64).ravel()
 
 
-def read_array(value: Any) -> Floats | Stacked:
+def read_array(value: object) -> Floats | Stacked:
     """Validate R, or a P that is not nested."""
     is_listed = isinstance(value, list | tuple) or getattr(value, "dtype", None) == np.dtype(object)
     try:
-        if is_listed and any(hasattr(each, "tocsr") for each in value):
-            from scipy import sparse
-
-            matrices = [sparse.csr_array(each, dtype=np.float64) for each in value]
+        members = list(_members(value)) if is_listed else []
+        if any(hasattr(each, "tocsr") for each in members):
+            matrices = [sparse.csr_array(each, dtype=np.float64) for each in members]
             ((rows, columns),) = {matrix.shape for matrix in matrices}
             return Stacked(sparse.vstack(matrices, format="csr"), (len(matrices), rows, columns))
-        return np.array(
-            value.toarray() if hasattr(value, "toarray") else list(value) if is_listed else value, np.float64
-        )
+        return np.array(value.toarray() if hasattr(value, "toarray") else members if is_listed else value, np.float64)
     except TypeError, ValueError, OverflowError:
         raise ValueError(
             f"must be an array of numbers, or a list of sparse matrices of one shape, not {brief(value)}"
         ) from None
 
 
-def read_transitions(value: Any) -> Floats | Stacked | dict[str, dict[str, list[list[Any]]]]:
+def read_transitions(value: object) -> Floats | Stacked | NestedTransitions:
     """Validate P."""
     if hasattr(value, "tocsr"):
         raise ValueError("must have a sparse matrix [state, next state] for each action, in a list")
     if not isinstance(value, Mapping):
         return read_array(value)
-    nested: dict[str, dict[str, list[list[Any]]]] = {}
+    nested: NestedTransitions = {}
     for state, actions in value.items():
         try:
             pairs = keyed(actions)
-            nested[cells.label(state)] = {cells.label(a): [[p, s2, r, done] for p, s2, r, done in x] for a, x in pairs}
+            nested[cells.label(state)] = {cells.label(a): list(map(list, _outcomes(x))) for a, x in pairs}
         except TypeError, ValueError:
             form = "P[state][action] as a list of (probability, next state, reward, done)"
             raise ValueError(f"must have {form}, but P[{brief(state)}] is {brief(actions)}") from None
     return nested
 
 
-def keyed(container: Any) -> Iterable[tuple[Any, Any]]:
+def keyed(container: object) -> Iterable[tuple[object, object]]:
     """A mapping's items, or a list's with their places."""
-    return container.items() if isinstance(container, Mapping) else enumerate(container)
+    return container.items() if isinstance(container, Mapping) else enumerate(_members(container))
 
 
-def nested_rows(P: object) -> dict[str, list[Any]]:
+def _members(container: object) -> Iterator[object]:
+    """Raises `TypeError` if it has none."""
+    return iter(cast(Iterable[object], container))
+
+
+def _outcomes(listed: object) -> list[tuple[object, object, object, object]]:
+    return [(p, s2, r, done) for p, s2, r, done in map(_members, _members(listed))]
+
+
+def nested_rows(P: object) -> dict[str, list[object]]:
     """P[state][action] as columns. Raises `TypeError` or `ValueError` unless it lists outcomes as Gymnasium does."""
-    rows = [(s, a, p, s2, r, done) for s, actions in keyed(P) for a, x in keyed(actions) for p, s2, r, done in x]
+    rows = [(s, a, *outcome) for s, actions in keyed(P) for a, x in keyed(actions) for outcome in _outcomes(x)]
     return {name: [row[place] for row in rows] for place, name in enumerate(NESTED_COLUMNS)}
 
 
@@ -88,7 +98,7 @@ def from_arrays(P: Floats | Stacked, R: Floats | Stacked, axes: str | None) -> L
     is_action_first = _axes(P, R, axes) == "as"
     actions, states = P.shape[0 if is_action_first else 1], P.shape[2]
     at_most(P.matrix.nnz if isinstance(P, Stacked) else int(np.count_nonzero(P)), MAX_OUTCOMES, "outcomes")
-    places: Any = P.nonzero()
+    places = cast(Places, P.nonzero())
     action, state, next_state = places if is_action_first else (places[1], places[0], places[2])
     probability, reward = P[places], R[places] if R.ndim == 3 else np.asarray(R)[(state, action)[: R.ndim]]
     # The usual mark of a forbidden action, whatever P says of it.

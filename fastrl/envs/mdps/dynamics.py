@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from fastrl.lanes import Lanes, Value, where
 from fastrl.lanes.components import compiled
 from fastrl.lanes.draws import wide_product
 from fastrl.lanes.frames import as_lanes
+from fastrl.lanes.layout import Field
 from fastrl.lanes.memory import Array, Entries, Input, Rows, Variable
 from fastrl.lanes.parts import Part, part
 from fastrl.lanes.symbolic import primitive
@@ -98,9 +99,9 @@ class TableDynamics(EpisodicDynamics[tuple[Lanes, Lanes]], verified=True):
         return where(coin < threshold, own, alias), r, gap, me.reward_sds[row] if me.noisy else 0.0
 
     @classmethod
-    def _complete(cls, entries: dict[str, Any]) -> None:
+    def _complete(cls, entries: dict[str, object]) -> None:
         if entries["ragged"]:
-            entries["q_star"] = replace(entries["q_star"], lengths="choices")
+            entries["q_star"] = replace(cast(Field, entries["q_star"]), lengths="choices")
 
 
 @primitive

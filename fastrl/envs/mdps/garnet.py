@@ -31,7 +31,7 @@ class Garnet(MdpEnv):
             raise StudyError(f"reward_range must be [low, high], not {list(self.reward_range)}")
         at_most(self.states * self.actions * self._branching(), MAX_OUTCOMES, "outcomes (states × actions × branching)")
 
-    def implied(self) -> dict[str, int]:
+    def implied(self) -> dict[str, object]:
         return {"branching": self._branching()}
 
     def build(self) -> Mdp:

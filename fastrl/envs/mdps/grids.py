@@ -1,7 +1,7 @@
 """MDPs whose states are the cells of a map, counted row by row."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import StrictBool, StrictStr
@@ -79,7 +79,7 @@ class Gridworld(MdpEnv):
     def check(self) -> None:
         self.one_of("map", "path", required=False)
 
-    def inlined(self) -> dict[str, Any]:
+    def inlined(self) -> dict[str, object]:
         return {"map": "\n".join(self._rows()), "path": None}
 
     def build(self) -> Mdp:
@@ -102,7 +102,7 @@ class FrozenLake(MdpEnv):
     size: Literal[4, 8] = 4
     slippery: StrictBool = True
 
-    def implied(self) -> dict[str, Any]:
+    def implied(self) -> dict[str, object]:
         return {"limit": 25 * self.size} if self.limit is None else {}
 
     def build(self) -> Mdp:

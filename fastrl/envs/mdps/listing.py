@@ -1,7 +1,6 @@
 """A user's outcomes, with their labels."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from fastrl.arrays import Label
 from fastrl.envs.mdps.outcomes import Outcomes
@@ -15,7 +14,7 @@ class Listing:
     states: tuple[Label, ...]
     actions: tuple[Label, ...]
 
-    def columns(self) -> dict[str, list[Any]]:
+    def columns(self) -> dict[str, list[object]]:
         """A table that reads back as this listing."""
         columns = {name: column.tolist() for name, column in self.listed._asdict().items()}
         for name, labels in (("state", self.states), ("next_state", self.states), ("action", self.actions)):

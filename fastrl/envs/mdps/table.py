@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, StrictStr
+from pydantic import StrictStr
 
 from fastrl.arrays import Floats, Label
 from fastrl.envs.base import File, MdpEnv
@@ -14,12 +14,12 @@ from fastrl.envs.io import cells
 from fastrl.envs.io.files import blaming
 from fastrl.envs.io.layouts import Layout, Renaming
 from fastrl.envs.io.sheet import Sheet
-from fastrl.envs.io.tables import by_column, read_table, used_columns
-from fastrl.envs.mdps.arrays import from_arrays, nested_rows, read_array, read_transitions
+from fastrl.envs.io.tables import Columns, by_column, read_table, used_columns
+from fastrl.envs.mdps.arrays import NestedTransitions, Stacked, from_arrays, nested_rows, read_array, read_transitions
 from fastrl.envs.mdps.listing import Listing
 from fastrl.envs.mdps.outcomes import SUM_TOLERANCE, Outcomes, assemble
 from fastrl.errors import StudyError
-from fastrl.schema import Bounds, Nested, brief, each_value, suggestion
+from fastrl.schema import Bounds, Nested, ReadBy, brief, each_value, suggestion
 from fastrl.solver.mdp import Mdp
 
 _ANY = re.compile(".*")
@@ -35,7 +35,7 @@ def _layout(columns: Renaming | None) -> Layout:
     return replace(LAYOUT, renamed=columns or {})
 
 
-def _start(value: Any) -> Label | dict[str, float]:
+def _start(value: object) -> Label | dict[str, float]:
     if not isinstance(value, Mapping):
         text = cells.label(value)
         return cells.ordered([text])[text]
@@ -54,15 +54,15 @@ class Table(MdpEnv):
     kind = "table"
 
     path: File | None = None
-    rows: Annotated[Any, BeforeValidator(by_column), Nested(1)] | None = None
-    P: Annotated[Any, BeforeValidator(read_transitions), Nested(3)] | None = None
-    R: Annotated[Any, BeforeValidator(read_array), Nested(3)] | None = None
+    rows: Annotated[Columns, ReadBy(by_column), Nested(1)] | None = None
+    P: Annotated[Floats | Stacked | NestedTransitions, ReadBy(read_transitions), Nested(3)] | None = None
+    R: Annotated[Floats | Stacked, ReadBy(read_array), Nested(3)] | None = None
     axes: Literal["as", "sa"] | None = None
-    start: Annotated[Any, BeforeValidator(_start)] | None = None
-    columns: Annotated[Any, BeforeValidator(LAYOUT.read_renaming)] | None = None
+    start: Annotated[Label | dict[str, float], ReadBy(_start)] | None = None
+    columns: Annotated[Renaming, ReadBy(LAYOUT.read_renaming)] | None = None
     sheet: StrictStr | None = None
 
-    def __init__(self, /, **given: Any) -> None:
+    def __init__(self, /, **given: object) -> None:
         super().__init__(**given)
         if self.rows is not None:
             vars(self)["rows"] = used_columns(self.rows, map(_layout, each_value(self.columns)))
@@ -79,7 +79,7 @@ class Table(MdpEnv):
         if self.axes and self.P is None:
             raise StudyError("axes says how the array P lies; without P, remove it")
 
-    def inlined(self) -> dict[str, Any]:
+    def inlined(self) -> dict[str, object]:
         return dict.fromkeys(("path", "P", "R", "axes", "columns", "sheet")) | {"rows": self._listing().columns()}
 
     def build(self) -> Mdp:
@@ -92,13 +92,13 @@ class Table(MdpEnv):
         return self.path or ("rows" if self.P is None else "P")
 
     def _listing(self) -> Listing:
-        if self.P is not None and self.R is not None:
+        if self.P is not None and self.R is not None and not isinstance(self.P, dict):
             return from_arrays(self.P, self.R, self.axes)
         with blaming(self._source()):
             return self.read_once(self._read, self.path, self.rows, self.P, self.columns, self.sheet)
 
     def _read(self) -> Listing:
-        table: Any = self.path or self.rows if self.P is None else nested_rows(self.P)
+        table = self.path or self.rows or {} if self.P is None else nested_rows(self.P)
         return _from_sheet(read_table(table, _layout(self.columns), self.sheet))
 
     def _start_weights(self, listing: Listing) -> Floats:

@@ -3,9 +3,8 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from fastrl.execution.cuda.driver import Driver
+from fastrl.execution.cuda.driver import Driver, Kernel
 from fastrl.execution.cuda.kernel import compile_ptx
 from fastrl.execution.pacing import SECONDS_PER_CALL
 from fastrl.kernel.program import Program
@@ -17,7 +16,7 @@ _USABLE = 0.9  # of the free memory; the driver needs some for each thread's sta
 class Device:
     def __init__(self, driver: Driver) -> None:
         self.driver = driver
-        self._kernels: dict[str, Any] = {}
+        self._kernels: dict[str, Kernel] = {}
         self._passed: set[str] = set()
         self._loading, self._checking = threading.Lock(), threading.Lock()
         self._room = threading.Condition()
@@ -29,7 +28,7 @@ class Device:
                 if program.key not in self._kernels:
                     self._kernels[program.key] = self.driver.load(compile_ptx(program))
 
-    def kernel(self, program: Program, check: Callable[[Any], None]) -> Any:
+    def kernel(self, program: Program, check: Callable[[Kernel], None]) -> Kernel:
         """The program's kernel. The first time, it must pass `check`."""
         self.load(program)
         with self._checking:

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
 from fastrl.execution.cuda.device import Device
+from fastrl.execution.cuda.driver import Kernel
 from fastrl.execution.cuda.kernel import warp_layout
 from fastrl.execution.pacing import Pacer
 from fastrl.execution.stopping import current_stop, raise_if_abandoned
 from fastrl.kernel.program import Program
-from fastrl.lanes.layout import Path
+from fastrl.lanes.layout import Buffers, Path
 from fastrl.lanes.warps import WARP
 
 _SPACING = 256  # buffers start at multiples of this
@@ -23,13 +23,11 @@ def outputs(program: Program) -> list[Path]:
     return [("moments",), *((f"out_{name}",) for name in program.reported), *kept]
 
 
-def launch(
-    device: Device, kernel: Any, program: Program, values: dict[Path, Any], pulse: Callable[[float], None]
-) -> None:
+def launch(device: Device, kernel: Kernel, program: Program, values: Buffers, pulse: Callable[[float], None]) -> None:
     """Run every vector, filling the arrays among `values`. `pulse` is told what share of them is done."""
-    driver, layout, vectors = device.driver, warp_layout(program), values[("vectors",)]
+    driver, layout, vectors = device.driver, warp_layout(program), int(values[("vectors",)])
     work_left, abandoned, stop = np.zeros(1), np.zeros(1, np.int64), current_stop()
-    plan = layout.plan(values | {("work_left",): work_left, ("arena_bytes",): 0, ("first_vector",): 0})
+    plan = layout.plan({**values, ("work_left",): work_left, ("arena_bytes",): 0, ("first_vector",): 0})
     header, slots, arena_bytes = plan.header, layout.slots, _spaced(plan.arena_bytes)
     header[slots[("arena_bytes",)]] = arena_bytes
     *offsets, arrays_bytes = accumulate((_spaced(array.nbytes) for array in plan.arrays.values()), initial=0)

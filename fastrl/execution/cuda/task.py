@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from fastrl.execution import cpu
 from fastrl.execution.cuda.device import open_device
-from fastrl.execution.cuda.driver import refusal
+from fastrl.execution.cuda.driver import Kernel, refusal
 from fastrl.execution.cuda.launch import launch, outputs
 from fastrl.execution.task import Task
 from fastrl.kernel.moments import central_moments
-from fastrl.lanes.layout import Path
+from fastrl.lanes.layout import Buffers
 
 # Of two settings: a warp that holds one, a warp that holds both, and a warp with padding.
 CHECKED_TRIALS = 40
@@ -44,15 +43,15 @@ class GpuTask(Task):
     def prepare(self) -> None:
         open_device().load(self.program)
 
-    def launch(self, values: dict[Path, Any], pulse: Callable[[float], None]) -> None:
+    def launch(self, values: Buffers, pulse: Callable[[float], None]) -> None:
         device = open_device()
         launch(device, device.kernel(self.program, self._check), self.program, values, pulse)
 
-    def _check(self, kernel: Any) -> None:
+    def _check(self, kernel: Kernel) -> None:
         device, program, ends = open_device(), self.program, [0, -1]
         sample = replace(self, settings=self.settings[ends], numbers=self.numbers[ends], trials=range(CHECKED_TRIALS))
         steps = max(CHECKED_STEPS // program.step_cost, _LEAST_CHECKED_STEPS)
-        cut: dict[Path, Any] = {("max_steps",): min(steps, program.max_steps)}
+        cut: Buffers = {("max_steps",): np.array(min(steps, program.max_steps))}
         on_gpu, on_cpu = sample.buffers() | cut, replace(sample, width=self.cpu_width).buffers() | cut
         launch(device, kernel, program, on_gpu, lambda share: None)
         cpu.launch(program, self.cpu_width, CHECKED_TRIALS, on_cpu, lambda share: None)

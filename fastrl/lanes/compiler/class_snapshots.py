@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
-from typing import Any
 
 from fastrl.lanes.compiler.origins import is_installed, is_library
 from fastrl.lanes.compiler.snapshots import Copier, is_reference
@@ -17,14 +16,14 @@ class Name:
     text: str
 
 
-class ClassCopier(Copier):
+class ClassCopier(Copier[type]):
     """It stays out of other packages, whose insides are vast and change as they run."""
 
     def __init__(self, cls: type) -> None:
         self._own_packages = {base.__module__.partition(".")[0] for base in cls.__mro__} - {"fastrl", "builtins"}
         super().__init__(cls)
 
-    def _new(self, x: Any, name: str, depth: int) -> object:
+    def _new(self, x: object, name: str, depth: int) -> object:
         if is_reference(x) or (isinstance(x, FunctionType | type) and self._is_others(x.__module__ or "")):
             return Name(x.__name__)
         return super()._new(x, name, depth)

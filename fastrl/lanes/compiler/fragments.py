@@ -4,11 +4,13 @@ import itertools
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import Protocol, cast
 
 from llvmlite import ir as llvm
 from numba.core import ir, types, typing
+from numba.core.base import BaseContext
 from numba.core.imputils import lower_builtin
+from numba.core.typing.templates import Signature
 from numba.extending import models, register_model
 
 from fastrl.lanes.compiler.marshal import NUMBERS, pack, placeholder, type_of, undefined, unpack, widened
@@ -25,7 +27,7 @@ class Compilation(Protocol):
     module: llvm.Module  # of the routines
     fragments: list[Fragment]
 
-    def call_routine(self, routine: Routine, arguments: tuple[Any, ...]) -> Any: ...
+    def call_routine(self, routine: Routine, arguments: tuple[object, ...]) -> object: ...
 
 
 compilation: ContextVar[Compilation] = ContextVar("compilation")
@@ -35,11 +37,13 @@ class Record:
     """For vetting: each variable's latest value, and the effects of working it out."""
 
     def __init__(self) -> None:
-        self.values: dict[str, Any] = {}
+        self.values: dict[str, object] = {}
         self.effects: dict[str, set[Hashable]] = {}
 
 
-def evaluate(lines: Sequence[Line], values: dict[str, Any], record: Record, arguments: Sequence[Any] = ()) -> None:
+def evaluate(
+    lines: Sequence[Line], values: dict[str, object], record: Record, arguments: Sequence[object] = ()
+) -> None:
     """Emit their code, and add their targets to `values`."""
     for line in lines:
         name = line.target.name
@@ -51,7 +55,7 @@ def evaluate(lines: Sequence[Line], values: dict[str, Any], record: Record, argu
         record.effects.setdefault(name, set()).update(effects)
 
 
-def _value(value: Any, values: dict[str, Any], arguments: Sequence[Any]) -> Any:
+def _value(value: Line, values: dict[str, object], arguments: Sequence[object]) -> object:
     if isinstance(value, ir.Var):
         return values[value.name]
     if isinstance(value, ir.Const):
@@ -65,7 +69,7 @@ def _value(value: Any, values: dict[str, Any], arguments: Sequence[Any]) -> Any:
     operand = values[value.value.name]
     if value.op == "exhaust_iter" and (type(operand) is not tuple or len(operand) != value.count):
         raise KernelError(UNPACKING)
-    return operand[value.index] if value.op == "static_getitem" else operand
+    return cast(tuple[object, ...], operand)[value.index] if value.op == "static_getitem" else operand
 
 
 def straight_line(blocks: dict[int, ir.Block]) -> list[Line] | None:
@@ -112,7 +116,7 @@ class Fragment(types.Callable, types.Dummy):
                 inside.add(line.target.name)
         return len(lines)
 
-    def get_call_type(self, context: Any, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
+    def get_call_type(self, context: object, arguments: tuple[types.Type, ...], keywords: object) -> Signature:
         if (arguments := tuple(arguments)) not in self.routines:
             try:
                 given = tuple(map(placeholder, arguments))
@@ -121,13 +125,13 @@ class Fragment(types.Callable, types.Dummy):
             self.routines[arguments] = emit_routine(compilation.get().module, given, self._emit)
         return typing.signature(type_of(undefined(self.routines[arguments].returns)), *arguments, recvr=self)
 
-    def get_call_signatures(self) -> tuple[list[Any], bool]:
+    def get_call_signatures(self) -> tuple[list[Signature], bool]:
         return [], True
 
-    def get_impl_key(self, signature: Any) -> Any:
+    def get_impl_key(self, signature: Signature) -> object:
         return Fragment
 
-    def _emit(self, *arguments: Any) -> tuple[Any, ...]:
+    def _emit(self, *arguments: object) -> tuple[object, ...]:
         values = dict(zip(self.inputs, arguments, strict=True))
         evaluate(self.lines, values, self.record)
         return tuple(values[name] for name in self.outputs)
@@ -137,7 +141,9 @@ register_model(Fragment)(models.OpaqueModel)
 
 
 @lower_builtin(Fragment, types.VarArg(types.Any))
-def _lower_fragment(context: Any, emit: llvm.IRBuilder, signature: Any, values: list[llvm.Value]) -> llvm.Value:
+def _lower_fragment(
+    context: BaseContext, emit: llvm.IRBuilder, signature: Signature, values: list[llvm.Value]
+) -> llvm.Value:
     fragment, *argument_types = signature.args
     with emitting(Emitter(emit, emitter().call)):
         arguments = tuple(map(unpack, argument_types, values[1:], strict=False))
@@ -162,7 +168,7 @@ def _fuse_some(lines: list[Line], uses: Counter[str], record: Record, block: ir.
     inside = {line.target.name for line in fragment.lines}
     uses_inside = Counter(x.name for line in fragment.lines for x in read_by(line))
 
-    def assign(value: Any) -> ir.Var:
+    def assign(value: object) -> ir.Var:
         block.append(ir.Assign(value, target := block.scope.redefine("$fragment", loc), loc))
         return target
 
@@ -189,7 +195,7 @@ class _Global:
         self._numba_type_ = numba_type
 
 
-def _typable(value: Any, loc: ir.Loc) -> ir.Const | ir.Global:
+def _typable(value: object, loc: ir.Loc) -> ir.Const | ir.Global:
     if value is None or isinstance(value, NUMBERS):
         return ir.Const(value, loc, use_literal_type=False)
     if value is range or (type(value) is tuple and all(isinstance(member, NUMBERS) for member in value)):

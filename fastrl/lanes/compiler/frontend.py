@@ -6,17 +6,20 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 from llvmlite import binding, ir
 from numba.core import compiler, errors, typed_passes, typing
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import AnalysisPass, PassManager, register_pass
+from numba.core.funcdesc import FunctionDescriptor
 from numba.core.ir import FunctionIR
 from numba.core.ir_utils import build_definitions
 from numba.core.registry import cpu_target
 from numba.core.ssa import reconstruct_ssa
+from numba.core.types import Type
+from numba.core.typing.templates import Signature
 
 from fastrl.lanes.access import POINTER
 from fastrl.lanes.compiler.fragments import Fragment, Record, compilation, evaluate, straight_line, with_fragments
@@ -29,7 +32,7 @@ from fastrl.lanes.effects import MAY_ABANDON, checked_component, note, noting
 from fastrl.lanes.frames import Cursor, Frame
 from fastrl.lanes.layout import Layout
 from fastrl.lanes.symbolic import Emitter, KernelError, Place, builder, emitting, flatten, out_of_line
-from fastrl.lanes.values import Lanes, convert, lift
+from fastrl.lanes.values import Lanes, Value, convert, lift
 
 ENTRY = "kernel"
 _I64 = ir.IntType(64)
@@ -61,7 +64,7 @@ class _Describe(AnalysisPass):
     def __init__(self) -> None:
         AnalysisPass.__init__(self)
 
-    def run_pass(self, state: Any) -> bool:
+    def run_pass(self, state: compiler.StateDict) -> bool:
         state.cr = _Lowered(state.cr.fndesc, typing.signature(state.return_type, *state.args), state.typemap, set())
         return False
 
@@ -69,9 +72,9 @@ class _Describe(AnalysisPass):
 class _Lowered(NamedTuple):
     """A function with branches, which Numba has compiled."""
 
-    description: Any
-    signature: Any
-    typemap: dict[str, Any]
+    description: FunctionDescriptor
+    signature: Signature
+    typemap: dict[str, Type]
     effects: set[Hashable]
 
 
@@ -93,18 +96,21 @@ class _Compilation:
         self.context = cpu_target.target_context
         self.library = _Library()
         self.module, self.fragments = ir.Module(), list[Fragment]()
-        self._compiled: dict[tuple[Any, ...], Routine | _Lowered | KernelError] = {}
+        self._compiled: dict[tuple[object, ...], Routine | _Lowered | KernelError] = {}
         self._flags = compiler.Flags()
         for option, value in _OPTIONS.items():
             setattr(self._flags, option, value)
 
-    def call(self, function: FunctionType, *arguments: Any, **keywords: Any) -> Any:
+    def call[T](self, function: Callable[..., T], /, *arguments: object, **keywords: object) -> T:
+        return cast(T, self._call(cast(FunctionType, function), arguments, keywords))
+
+    def _call(self, function: FunctionType, arguments: tuple[object, ...], keywords: dict[str, object]) -> object:
         arguments = widened(_bind(function, arguments, keywords))
         key = function, flatten(arguments, []), checked_component()
         if key not in self._compiled:
             self._compiled[key] = KernelError(f"{function.__name__} calls itself; write a loop")
             try:
-                self._compiled[key] = self._compile(function, undefined(key[1]))
+                self._compiled[key] = self._compile(function, cast(tuple[object, ...], undefined(key[1])))
             except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
                 self._compiled[key] = redeem(error, Place.of(function))
         if isinstance(compiled := self._compiled[key], KernelError):
@@ -116,12 +122,12 @@ class _Compilation:
         except KernelError as error:
             raise KernelError(error.reason, Place.of(function)) from None
 
-    def call_routine(self, routine: Routine, arguments: tuple[Any, ...]) -> Any:
+    def call_routine(self, routine: Routine, arguments: tuple[object, ...]) -> object:
         status, result = routine.call(arguments, self._stop() if MAY_ABANDON in routine.effects else POINTER(None))
         self._pass_on(status, routine.effects)
         return result()
 
-    def _call_lowered(self, lowered: _Lowered, arguments: tuple[Any, ...]) -> Any:
+    def _call_lowered(self, lowered: _Lowered, arguments: tuple[object, ...]) -> object:
         emit, stop = builder(), self._stop()
         packed = [pack(self.context, argument) for argument in arguments]
         status, result = self.context.call_internal_no_propagate(emit, lowered.description, lowered.signature, packed)
@@ -142,16 +148,16 @@ class _Compilation:
             emit = builder()
             with emit.if_then(emit.icmp_signed(">", status, STATUS(0)), likely=False):
                 if is_entry := emit.function.name == ENTRY:
-                    self.root.abandoned[0] = Lanes(status, "int32", None)
+                    self.root._cursor.view(("abandoned",))[0] = Lanes(status, "int32", None)
                 emit.ret(_I64(0) if is_entry else status)
 
-    def _compile(self, function: FunctionType, arguments: tuple[Any, ...]) -> Routine | _Lowered:
+    def _compile(self, function: FunctionType, arguments: tuple[object, ...]) -> Routine | _Lowered:
         record = Record()
         with noting() as effects:
             code = reconstruct_ssa(rewritten(_as_written(function), arguments))
             blocks, lines = code.blocks, straight_line(code.blocks) or []
 
-            def body(*given: Any) -> Any:
+            def body(*given: object) -> object:
                 evaluate(lines[:-1], record.values, record, given)
                 return record.values[lines[-1].value.name]
 
@@ -161,7 +167,7 @@ class _Compilation:
         vet(blocks, record)
         return compiled._replace(effects=effects)
 
-    def _lower(self, code: FunctionIR, arguments: tuple[Any, ...], record: Record) -> _Lowered:
+    def _lower(self, code: FunctionIR, arguments: tuple[object, ...], record: Record) -> _Lowered:
         code.blocks = with_fragments(code.blocks, record)
         code.func_id, code._definitions = code.func_id.derive(), build_definitions(code.blocks)
         types = tuple(map(type_of, arguments))
@@ -180,7 +186,7 @@ def _as_written(function: FunctionType) -> FunctionIR:
     return compiler.run_frontend(function)
 
 
-def _bind(function: FunctionType, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+def _bind(function: FunctionType, arguments: tuple[object, ...], keywords: dict[str, object]) -> tuple[object, ...]:
     signature = inspect.signature(function)
     try:
         bound = signature.bind(*arguments, **keywords)
@@ -205,7 +211,7 @@ def _no_collection() -> Iterator[None]:
 
 @global_compiler_lock
 @_no_collection()
-def translate(function: Callable[..., Any], layout: Layout) -> binding.ModuleRef:
+def translate(function: Callable[..., Value], layout: Layout) -> binding.ModuleRef:
     """A module whose one public function gives `function(root frame, budget)`, an integer:
 
     i64 kernel(ptr header, ptr arena, i64 vector, i64 thread, i64 budget)
@@ -223,7 +229,7 @@ def translate(function: Callable[..., Any], layout: Layout) -> binding.ModuleRef
                 Cursor(layout, header, arena, number, thread, thread * layout.vector.width, layout.vector, False), ()
             )
             unit.root = root
-            result = convert(unit.call(function, root, budget), "int64")  # type: ignore[arg-type]
+            result = convert(unit.call(function, root, budget), "int64")
             builder().ret(result.value)
     finally:
         compilation.reset(tokens[0])

@@ -2,15 +2,15 @@
 
 import math
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, MutableMapping
 from contextvars import ContextVar
 from types import FunctionType, MethodType
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from fastrl.lanes import maths
-from fastrl.lanes.compiler.origins import is_library
+from fastrl.lanes.compiler.origins import is_library, unwrapped
 from fastrl.lanes.effects import JOINT_DRAW, checked_component, note
 from fastrl.lanes.frames import Frame
 from fastrl.lanes.layout import Path
@@ -19,7 +19,7 @@ from fastrl.lanes.rows import Row
 from fastrl.lanes.streams import Distributions, JointStream, SeparateStream
 from fastrl.lanes.symbolic import KernelError, Symbolic, emitter
 from fastrl.lanes.tables import TableView
-from fastrl.lanes.values import BRANCH_ADVICE, Arithmetic, Lanes, convert, where
+from fastrl.lanes.values import BRANCH_ADVICE, Arithmetic, Lanes, Value, convert, lift, where
 
 # The status to give if the operation at hand overflows. It is 0 in a verified component's code.
 on_overflow: ContextVar[int] = ContextVar("on_overflow", default=0)
@@ -43,28 +43,28 @@ _INSTEAD = {
 }
 
 
-def _apply(function: Callable[..., Any], *operands: Any, **keywords: Any) -> Any:
+def _apply(function: Callable[..., object], *operands: object, **keywords: object) -> object:
     if (status := on_overflow.get()) and operands:
         if getattr(function, "__name__", "") == "below":  # the function, or a stream's method
-            as_stored(operands[-1], status)
+            as_stored(cast(Value, operands[-1]), status)
         elif function in _CAN_WRAP and not keywords and any(isinstance(x, Arithmetic) for x in operands):
-            return Checked(function)(*operands, status)
+            return Checked(cast(Callable[..., Lanes], function))(*operands, status)
     return function(*operands, **keywords)
 
 
-def _storable(table: object, value: Any) -> Any:
+def _storable(table: object, value: object) -> object:
     is_whole = isinstance(table, TableView) and table.field.dtype == "int32"
-    return as_stored(value, status) if is_whole and (status := on_overflow.get()) else value
+    return as_stored(cast(Value, value), status) if is_whole and (status := on_overflow.get()) else value
 
 
-def _truth(x: Any) -> Any:
+def _truth(x: object) -> Lanes:
     if isinstance(x, Row) or (isinstance(x, Lanes) and x.vector):
         raise KernelError(BRANCH_ADVICE)
-    return convert(x, "bool")
+    return convert(lift(x), "bool")
 
 
-def _reduction(name: str, of_values: Callable[..., Any] | None = None) -> Callable[..., Any]:
-    def reduce(*operands: Any) -> Any:
+def _reduction(name: str, of_values: Callable[..., object] | None = None) -> Callable[..., object]:
+    def reduce(*operands: object) -> object:
         if len(operands) == 1 and isinstance(operands[0], Row):
             return getattr(operands[0], name)()
         if len(operands) > 1 and of_values:
@@ -74,11 +74,11 @@ def _reduction(name: str, of_values: Callable[..., Any] | None = None) -> Callab
     return reduce
 
 
-def _item(container: Any, index: Any) -> Any:
+def _item(container: object, index: object) -> object:
     if isinstance(container, Lanes):
         raise KernelError("this is one number for each trial, so it takes no index")
     if isinstance(container, Symbolic) or (isinstance(container, tuple) and isinstance(index, int)):
-        return container[index]  # type: ignore[index]
+        return cast(Mapping[object, object], container)[index]
     raise KernelError(
         "a tuple, or a global list or array, takes only a constant index. Return it from inputs() as an array"
     )
@@ -91,17 +91,17 @@ def _note_change(path: Path) -> None:
     note(path)
 
 
-def set_item(container: Any, index: Any, value: Any) -> None:
+def set_item(container: object, index: object, value: object) -> None:
     if isinstance(container, TableView):
         _note_change(container.path)
     elif isinstance(container, Row):
         raise KernelError("only a Table's entries can be changed. Write where(row.index == a, x, row)")
     elif not isinstance(container, Symbolic) or isinstance(container, Lanes):
         raise KernelError(f"only a Table's entries can be changed: {_MEMORY}")
-    container[index] = _storable(container, value)
+    cast(MutableMapping[object, object], container)[index] = _storable(container, value)
 
 
-def in_place(operation: Callable[..., Any], x: Any, y: Any) -> Any:
+def in_place(operation: Callable[..., object], x: object, y: object) -> object:
     """`x += y` for a variable x. If it names part of a table, the table changes, as a NumPy array would."""
     if not isinstance(x, TableView):
         return _apply(operation, x, y)
@@ -109,7 +109,7 @@ def in_place(operation: Callable[..., Any], x: Any, y: Any) -> Any:
     return x
 
 
-def get_attribute(owner: Any, name: str) -> Any:
+def get_attribute(owner: object, name: str) -> object:
     try:
         return getattr(owner, name)
     except AttributeError, KernelError:
@@ -127,7 +127,7 @@ def get_attribute(owner: Any, name: str) -> Any:
         raise
 
 
-def set_attribute(owner: Any, name: str, value: Any) -> None:
+def set_attribute(owner: object, name: str, value: object) -> None:
     if not isinstance(owner, Frame):
         raise KernelError(f"kernel code changes only what belongs to `me`: {_MEMORY}")
     _note_change(path := (*owner._path, name))
@@ -135,14 +135,14 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
     setattr(owner, name, _storable(owner._cursor.view(path), value) if is_field else value)
 
 
-def _refusal(advice: str) -> Callable[..., Any]:
-    def refuse(*_: Any) -> Any:
+def _refusal(advice: str) -> Callable[..., object]:
+    def refuse(*_: object) -> object:
         raise KernelError(advice)
 
     return refuse
 
 
-_MEANINGS: dict[Any, Callable[..., Any]] = {
+_MEANINGS: dict[object, Callable[..., object]] = {
     bool: _truth,
     operator.not_: lambda x: ~_truth(x),
     operator.pos: lambda x: x,
@@ -167,7 +167,7 @@ _MEANINGS: dict[Any, Callable[..., Any]] = {
 }
 
 
-def invoke(function: Any, *arguments: Any, **keywords: Any) -> Any:
+def invoke(function: object, *arguments: object, **keywords: object) -> object:
     if isinstance(function, Lanes | Row | int | float):
         raise KernelError(
             "this is a value, so it cannot be called; remove the brackets. "
@@ -182,17 +182,17 @@ def invoke(function: Any, *arguments: Any, **keywords: Any) -> Any:
         if not callable(function):
             raise KernelError(f"this cannot be called; {_DRAWS}")
         return function(*arguments, **keywords)
-    function = function.py_func if hasattr(type(function), "targetdescr") else function  # from numba.njit
+    function = unwrapped(function)
     if isinstance(function, Hashable) and function in _MEANINGS:
         return _apply(_MEANINGS[function], *arguments, **keywords)
-    if hasattr(function, "is_primitive") or getattr(function, "__module__", None) == "_operator":
+    if callable(function) and (hasattr(function, "is_primitive") or getattr(function, "__module__", "") == "_operator"):
         return _apply(function, *arguments, **keywords)
     if isinstance(function, FunctionType) and not is_library(function):
         return emitter().call(function, *arguments, **keywords)
     raise KernelError(_why_not(function))
 
 
-def _why_not(function: Any) -> str:
+def _why_not(function: object) -> str:
     module, name = getattr(function, "_origin_", None) or (
         getattr(function, "__module__", ""),
         getattr(function, "__name__", type(function).__name__),

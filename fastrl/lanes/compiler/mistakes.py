@@ -2,9 +2,9 @@
 
 import re
 from contextvars import ContextVar
-from typing import Any
 
 from numba.core import errors
+from numba.core.ir import Loc
 
 from fastrl.lanes.symbolic import KernelError, Place
 
@@ -24,7 +24,7 @@ _TRANSLATIONS = {
 mistakes: ContextVar[list[KernelError]] = ContextVar("mistakes")
 
 
-def mistake(location: Any, error: str | Exception) -> errors.TypingError:
+def mistake(location: Loc, error: str | Exception) -> errors.TypingError:
     """An error for Numba to carry, which it may yet retract. It rewords errors, so this one holds only a ticket."""
     here = Place(location.filename, location.line)
     error = error if isinstance(error, KernelError) else KernelError(str(error))

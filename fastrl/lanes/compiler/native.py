@@ -3,12 +3,12 @@
 import ctypes
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import llvmlite
 from llvmlite import binding
 
 from fastrl.lanes.layout import Layout
+from fastrl.lanes.values import Value
 lazy from fastrl.lanes.compiler import frontend
 
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, *[ctypes.c_int64] * 3)
@@ -42,7 +42,7 @@ def target_machine() -> binding.TargetMachine:
     return target.create_target_machine(name, features, opt=2, reloc=relocation, codemodel="jitdefault", jit=True)
 
 
-def compile_object(function: Callable[..., Any], layout: Layout) -> bytes:
+def compile_object(function: Callable[..., Value], layout: Layout) -> bytes:
     module, machine = frontend.translate(function, layout), target_machine()
     frontend.optimise(module, machine)
     return machine.emit_object(module)

@@ -31,3 +31,8 @@ def is_installed(name: str) -> bool:
 @cache
 def _holds_packages(folder: Path) -> bool:
     return any(folder.glob("*.dist-info"))
+
+
+def unwrapped(x: object) -> object:
+    """The plain function, if this is one that `numba.njit` has wrapped."""
+    return vars(x)["py_func"] if hasattr(type(x), "targetdescr") else x

@@ -7,7 +7,6 @@ such as `if me.baseline:`, is gone before its dead side is typed.
 import operator
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
 
 from numba.core import ir
 from numba.core.analysis import compute_cfg_from_blocks
@@ -17,7 +16,7 @@ from fastrl.lanes.abandon import overflow_status, poll
 from fastrl.lanes.compiler.marshal import NUMBERS, dry_run, plain
 from fastrl.lanes.compiler.meanings import get_attribute, in_place, invoke, set_attribute, set_item
 from fastrl.lanes.compiler.mistakes import ONLY_STATEMENTS, mistake
-from fastrl.lanes.compiler.sites import RUN_TIME, SLIPS, Site, read_by
+from fastrl.lanes.compiler.sites import RUN_TIME, SLIPS, Line, Site, read_by
 from fastrl.lanes.compiler.vetting import refuse_unset_variables
 from fastrl.lanes.effects import HAS_LOOP, MAY_ABANDON, checked_component, note
 from fastrl.lanes.symbolic import KernelError, Symbolic
@@ -30,7 +29,7 @@ _NO_CONTAINERS = (
 )
 
 
-def rewritten(function: ir.FunctionIR, arguments: tuple[Any, ...]) -> ir.FunctionIR:
+def rewritten(function: ir.FunctionIR, arguments: tuple[object, ...]) -> ir.FunctionIR:
     """A copy, for arguments of these forms."""
     is_checked, copy = checked_component() is not None, function.copy()
     with dry_run():
@@ -42,15 +41,15 @@ def rewritten(function: ir.FunctionIR, arguments: tuple[Any, ...]) -> ir.Functio
 
 
 class _Rewriter:
-    def __init__(self, function: ir.FunctionIR, arguments: tuple[Any, ...], is_checked: bool) -> None:
+    def __init__(self, function: ir.FunctionIR, arguments: tuple[object, ...], is_checked: bool) -> None:
         self.function, self.arguments, self.is_checked = function, arguments, is_checked
         self.brief: set[str] = set()  # the variables that hold a short range, or its iterator
         assignments = (line for block in function.blocks.values() for line in block.find_insts(ir.Assign))
         self.definitions = Counter(line.target.name for line in assignments)
         # Of the variables that are assigned once: the constants, and placeholders for arguments and their attributes.
-        self.constants: dict[str, Any] = {}
-        self.placeholders: dict[str, Any] = {}
-        self.lines: list[Any] = []
+        self.constants: dict[str, object] = {}
+        self.placeholders: dict[str, object] = {}
+        self.lines: list[Line] = []
 
     def run(self) -> None:
         blocks = self.function.blocks
@@ -79,7 +78,7 @@ class _Rewriter:
                 x for x in block.body if not isinstance(getattr(x, "value", x), ir.Const) or x.target.name in used
             ]
 
-    def _statement(self, line: Any) -> Any:
+    def _statement(self, line: Line) -> Line:
         match line:
             case ir.Assign():
                 return ir.Assign(_own(self._expression(line.value, line.target.name)), line.target, line.loc)
@@ -93,7 +92,7 @@ class _Rewriter:
                 return line
         raise mistake(self.loc, ONLY_STATEMENTS)
 
-    def _expression(self, value: Any, name: str) -> Any:
+    def _expression(self, value: Line, name: str) -> Line:
         match value:
             case ir.Arg():
                 self._learn(name, lambda: self.arguments[value.index])
@@ -130,15 +129,15 @@ class _Rewriter:
                 raise mistake(self.loc, ONLY_STATEMENTS)
         return value
 
-    def _call(self, name: str, call: ir.Expr) -> Any:
-        function: Any = self.constants.get(call.func.name)
+    def _call(self, name: str, call: ir.Expr) -> object:
+        function = self.constants.get(call.func.name)
         if function is range:
             if all(type(end := self.constants.get(x.name)) is int and abs(end) <= _BRIEF for x in call.args):
                 self.brief.add(name)
             return call
         if function is slice:
             return self._constant(name, slice(*(self.constants.get(end.name, RUN_TIME) for end in call.args)))
-        if any(function is kind for kind in NUMBERS) and not call.kws:
+        if isinstance(function, type) and function in NUMBERS and not call.kws:
             return self._operation(name, function, *call.args)
         keywords = dict(call.kws)
         return self._site(invoke, call.func, *call.args, *keywords.values(), keywords=tuple(keywords))
@@ -150,7 +149,7 @@ class _Rewriter:
             return f"{name} is not defined; add `from fastrl.lanes import {name}`"
         return f"{name} is not defined. If it is a parameter, or something that the class declares, write me.{name}"
 
-    def _attribute(self, name: str, owner: ir.Var, attribute: str) -> Any:
+    def _attribute(self, name: str, owner: ir.Var, attribute: str) -> object:
         if owner.name in self.constants:  # a module, a class or a global object of settings
             return self._folded(name, getattr, self.constants[owner.name], attribute)
         if owner.name in self.placeholders:
@@ -159,20 +158,20 @@ class _Rewriter:
                 return self._constant(name, found)
         return self._site(get_attribute, owner, attribute)
 
-    def _operation(self, name: str, function: Callable[..., Any], *operands: ir.Var) -> Any:
+    def _operation(self, name: str, function: Callable[..., object], *operands: ir.Var) -> object:
         known = self.constants | self.placeholders if function in (operator.is_, operator.is_not) else self.constants
         if all(operand.name in known for operand in operands):
             return self._folded(name, function, *(known[operand.name] for operand in operands))
         return self._site(invoke, function, *operands)
 
-    def _folded(self, name: str, function: Callable[..., Any], *operands: Any) -> Any:
+    def _folded(self, name: str, function: Callable[..., object], *operands: object) -> object:
         try:
             value = plain(function(*operands))
         except SLIPS as error:
             raise mistake(self.loc, error) from None
         return self._constant(name, value)
 
-    def _learn(self, name: str, find: Callable[[], Any]) -> Any:
+    def _learn(self, name: str, find: Callable[[], object]) -> object:
         """Note a value, if its variable keeps it. Any mistake in it comes up again when it is typed."""
         try:
             found = find()
@@ -184,7 +183,7 @@ class _Rewriter:
             self.placeholders[name] = found
         return found
 
-    def _constant(self, name: str, value: Any) -> Any:
+    def _constant(self, name: str, value: object) -> object:
         if isinstance(value, slice):
             if value != slice(None):
                 raise mistake(self.loc, "a row has no parts. Mask it, as in where(row.index < k, row, 0)")
@@ -193,7 +192,7 @@ class _Rewriter:
             self.constants[name] = value
         return ir.Const(value, self.loc)
 
-    def _site(self, function: Callable[..., Any], *operands: Any, keywords: tuple[str, ...] = ()) -> ir.Expr:
+    def _site(self, function: Callable[..., object], *operands: object, keywords: tuple[str, ...] = ()) -> ir.Expr:
         known = [self.constants.get(x.name, RUN_TIME) if isinstance(x, ir.Var) else x for x in operands]
         status = overflow_status(self.function.func_id.code, self.loc.line) if self.is_checked else 0
         unknown = [x for x, constant in zip(operands, known, strict=True) if constant is RUN_TIME]
@@ -201,10 +200,10 @@ class _Rewriter:
             "site", self.loc, site=Site(function, known, keywords, status, checked_component()), args=unknown
         )
 
-    def _assign(self, value: Any) -> ir.Assign:
+    def _assign(self, value: object) -> ir.Assign:
         return ir.Assign(value, self.block.scope.redefine("$site", self.loc), self.loc)
 
 
-def _own(value: Any) -> Any:
+def _own(value: object) -> object:
     """Numba renames an expression's variables in place, and the function as written serves again."""
     return ir.Expr(value.op, value.loc, **value._kws) if isinstance(value, ir.Expr) else value

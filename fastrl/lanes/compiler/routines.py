@@ -5,7 +5,7 @@ Like Numba's functions, it returns a status, and first takes where to put its re
 
 import itertools
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 from llvmlite import ir
 
@@ -24,21 +24,21 @@ class Routine(NamedTuple):
     packed: ir.LiteralStructType  # the leaves of its result
     effects: set[Hashable]
 
-    def call(self, arguments: tuple[Any, ...], stop: ir.Value) -> tuple[ir.Value, Callable[[], Any]]:
+    def call(self, arguments: tuple[object, ...], stop: ir.Value) -> tuple[ir.Value, Callable[[], object]]:
         """Its status, and a function that loads its result."""
         emit, name = builder(), self.function.name
         callee = emit.module.globals.get(name) or ir.Function(emit.module, self.function.ftype, name)
         flatten(arguments, leaves := list[ir.Value]())
         room = _room_for(self.packed) if self.packed.elements else POINTER(None)
 
-        def result() -> Any:
+        def result() -> object:
             packed, places = self.packed.elements and emit.load(room, typ=self.packed), itertools.count()
             return rebuild(self.returns, lambda _: emit.extract_value(packed, next(places)))
 
         return emit.call(callee, [room, stop, *leaves]), result
 
 
-def emit_routine(module: ir.Module, arguments: tuple[Any, ...], body: Callable[..., Any]) -> Routine:
+def emit_routine(module: ir.Module, arguments: tuple[object, ...], body: Callable[..., object]) -> Routine:
     """Only the forms of the arguments matter."""
     form = flatten(arguments, leaves := list[ir.Value]())
     signature = ir.FunctionType(STATUS, [POINTER, POINTER, *(leaf.type for leaf in leaves)])
@@ -47,7 +47,8 @@ def emit_routine(module: ir.Module, arguments: tuple[Any, ...], body: Callable[.
     emit, given = start_of(function), iter(function.args[2:])
     try:
         with emitting(emitter()._replace(builder=emit)), noting() as effects:
-            returns = flatten(widened(body(*rebuild(form, lambda _: next(given)))), results := list[ir.Value]())
+            own = cast(tuple[object, ...], rebuild(form, lambda _: next(given)))
+            returns = flatten(widened(body(*own)), results := list[ir.Value]())
             packed = struct(results)
             if results:
                 emit.store(packed, function.args[0])

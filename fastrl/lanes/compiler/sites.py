@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any  # noqa: TID251
 
 from numba.core import ir
 
@@ -20,13 +20,13 @@ SLIPS = (KernelError, ArithmeticError, AttributeError, LookupError, TypeError, V
 class Site:
     """In Numba's IR it is the `site` of an expression, whose `args` are the operands that are not `known`."""
 
-    function: Callable[..., Any]
-    known: list[Any]
+    function: Callable[..., object]
+    known: list[object]
     keywords: tuple[str, ...]
     on_overflow: int
     component: str | None
 
-    def perform(self, unknown: Iterator[Any]) -> Any:
+    def perform(self, unknown: Iterator[object]) -> object:
         operands = [next(unknown) if x is RUN_TIME else x for x in self.known]
         split = len(operands) - len(self.keywords)
         on_overflow.set(self.on_overflow)

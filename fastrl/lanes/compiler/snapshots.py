@@ -7,17 +7,17 @@ cannot make a kernel stale: code that reads it is refused.
 import builtins
 import sys
 from collections import ChainMap, defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from types import CellType, EllipsisType, FunctionType, LazyImportType, ModuleType, NoneType, NotImplementedType
-from typing import Any, SupportsFloat, SupportsIndex
+from typing import SupportsFloat, SupportsIndex, TypeGuard, cast
 
 import numpy as np
 
 from fastrl.errors import StudyError
 from fastrl.lanes.compiler.bytecode import UNNAMED, usage
-from fastrl.lanes.compiler.origins import is_library
+from fastrl.lanes.compiler.origins import is_library, unwrapped
 from fastrl.lanes.layout import Alias, Field, Group
 from fastrl.lanes.symbolic import KernelError
 
@@ -30,7 +30,7 @@ class Snapshot:
 
     _origin_: tuple[str, str]  # its module and name, for messages only
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         owner = vars(self).get("_origin_", ("", "this"))[1]
         raise AttributeError(f"{owner} has no attribute {name!r} that kernel code can read")
 
@@ -80,14 +80,14 @@ class _Dict(Snapshot, dict[object, object]): ...
 _WITH_CONTENT: dict[type, type] = {int: _Int, float: _Float, str: _Str, list: _List, tuple: _Tuple, dict: _Dict}
 
 
-class Copier:
+class Copier[T]:
     """`copy` is the value's snapshot."""
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: T) -> None:
         self.references: list[object] = []  # the functions and classes that it holds as they are
         self.functions: list[FunctionType] = []  # the copies
         self.attributes: defaultdict[str, set[str]] = defaultdict(set)  # that the code reads, by their owner's name
-        self._copies: dict[int, tuple[object, Any]] = {}  # the original is held, so that its id is not used again
+        self._copies: dict[int, tuple[object, object]] = {}  # the original is held, so that its id is not used again
         self._names: defaultdict[int, set[str]] = defaultdict(set)  # under which each object was found
         self._passed_on = {UNNAMED}
         self._owners: list[tuple[object, object, int, set[str]]] = []  # with its copy, depth and attributes tried
@@ -99,7 +99,11 @@ class Copier:
         if self._failed_imports:
             raise StudyError(self._failed_imports[0])
 
-    def _copied(self, x: Any, name: str, depth: int) -> Any:
+    def _copied[X](self, x: X, name: str, depth: int) -> X:
+        """To kernel code, a copy is as good as its original."""
+        return cast(X, self._copy_of(x, name, depth))
+
+    def _copy_of(self, x: object, name: str, depth: int) -> object:
         if type(x) in SCALARS or type(x) is Field or type(x) is Alias:
             return x
         if isinstance(x, LazyImportType):
@@ -118,14 +122,14 @@ class Copier:
             self._failed_imports.append(f"the lazy import of {name} fails: {error}")
             return None
 
-    def _new(self, x: Any, name: str, depth: int) -> object:
+    def _new(self, x: object, name: str, depth: int) -> object:
         if is_reference(x):
             self.references.append(x)
             return x
         if isinstance(x, FunctionType) and not is_library(x):
             return self._function(x)
-        if hasattr(type(x), "targetdescr"):  # from numba.njit
-            return self._copied(x.py_func, name, depth)
+        if unwrapped(x) is not x:
+            return self._copied(unwrapped(x), name, depth)
         if isinstance(x, Group):
             return replace(x, entries=self._copied(dict(x.entries), UNNAMED, depth))
         content = None
@@ -135,21 +139,25 @@ class Copier:
             return content
         copy = self._plain(x) if content is None else _WITH_CONTENT[type(content)](content)
         named = x if isinstance(x, type | ModuleType) or _has(x, "__qualname__") else type(x)
-        copy._origin_ = str(getattr(named, "__module__", None) or type(getattr(x, "__self__", x))), named.__name__
+        copy._origin_ = (
+            str(getattr(named, "__module__", None) or type(getattr(x, "__self__", x))),
+            getattr(named, "__name__", ""),
+        )
         if depth < _DEEPEST and len(self._owners) < _MOST_OBJECTS:
             self._owners.append((x, copy, depth, set()))
         return copy
 
-    def _content(self, x: Any, depth: int) -> object:
-        def members(values: Any) -> list[object]:
+    def _content(self, x: object, depth: int) -> object:
+        def members(values: Iterable[object]) -> list[object]:
             return [self._copied(value, UNNAMED, depth) for value in values]
 
         if isinstance(x, str):
             return str.__str__(x)
         if isinstance(x, Mapping) or hasattr(type(x), "keys"):
-            if len(keys := list(x.keys())) > _MOST_OBJECTS and not isinstance(x, dict):
+            mapping = cast(Mapping[object, object], x)
+            if len(keys := list(mapping.keys())) > _MOST_OBJECTS and not isinstance(x, dict):
                 return None  # such as a long column of pandas
-            values = (self._copied(x[key], key if type(key) is str else UNNAMED, depth) for key in keys)
+            values = (self._copied(mapping[key], key if type(key) is str else UNNAMED, depth) for key in keys)
             self._passed_on.update(key for key in keys if type(key) is str)
             return dict(zip(members(keys), values, strict=True))
         if hasattr(type(x), "__array__") and hasattr(x, "dtype"):
@@ -201,7 +209,7 @@ class Copier:
         return wanted & vars(x).keys() - {"is_primitive"} if isinstance(copy, FunctionType) else wanted
 
 
-def is_reference(x: object) -> bool:
+def is_reference(x: object) -> TypeGuard[FunctionType | type | np.ufunc]:
     """Whether a snapshot holds this function or class as it is, to be known by its name."""
     if not (isinstance(x, FunctionType | np.ufunc) or (callable(x) and _has(x, "__qualname__"))):
         return False

@@ -1,9 +1,9 @@
 """Refusing code that would compile and yet not do what it seems to."""
 
 from functools import cached_property
-from typing import Any
 
 from numba.core import analysis, ir
+from numba.core.controlflow import CFGraph
 
 from fastrl.lanes.across import anyof
 from fastrl.lanes.compiler.fragments import Record
@@ -46,7 +46,7 @@ class _Typed:
         self.sites = [(label, x) for label, block in blocks.items() for x in block.body if operation_of(x) == "site"]
 
     @cached_property
-    def graph(self) -> Any:
+    def graph(self) -> CFGraph:
         return analysis.compute_cfg_from_blocks(self.blocks)
 
     def refuse_draws_that_depend_on_neighbours(self) -> None:
@@ -82,7 +82,7 @@ class _Typed:
                 live |= {variable.name for variable in read_by(line)}
 
     def refuse_counting_twice(self) -> None:
-        calls: list[tuple[int, Line, tuple[Any, ...]]] = []
+        calls: list[tuple[int, Line, tuple[object, ...]]] = []
         for label, line in self.sites:
             site, operands = line.value.site, [x.name for x in line.value.args]
             is_call = site.function is invoke and site.known[0] is RUN_TIME and len(operands) > 1
@@ -92,7 +92,7 @@ class _Typed:
         dominators = self.graph.dominators() if len(calls) > 1 else {}
         for label, line, call in calls if dominators else ():
             if any(other is not line and call == same and at in dominators[label] for at, other, same in calls):
-                raise mistake(line.loc, call[0])
+                raise mistake(line.loc, str(call[0]))
 
     def _steered_by_anyof(self) -> set[int]:
         """The blocks that run, or not, according to what `anyof` found."""

@@ -6,7 +6,6 @@ pieces, and its boundary, the states of earlier cuts that it touches.
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 lazy from scipy.sparse import csgraph, csr_array
@@ -67,7 +66,7 @@ def dissect(present: Flags, sources: Integers, targets: Integers, budget: float)
     return _depth_first(lineages, np.concatenate(boundaries), front_of, np.flatnonzero(present), cost)
 
 
-def _cut(links: Any, part: Integers) -> Flags:
+def _cut(links: csr_array, part: Integers) -> Flags:
     """In each part, the states that are half way from one of its far ends and lead further; or all, if it is small."""
     sizes = np.bincount(part)
     ends = sizes.cumsum()

@@ -129,7 +129,7 @@ class Elimination(PolicyTables, verified=True):
             matrix[row + COST] = matrix[row + k] = 0.0
             for j in range(0, high, PIECE):
                 totals += get_piece(matrix, row + j)
-            leaving = across(operator.add, totals)
+            leaving: float = across(operator.add, totals)
             if leaving < NEVER * max(cost, 1.0):
                 # It loops here for ever, at γ = 1: either at a cost, or for nothing when V* could be had.
                 matrix[row + (DOOM if cost > 0 else LEAK)] = leaving = 1.0

@@ -1,13 +1,13 @@
 """Where a parameter's values lie along an axis: numbers on a fitting scale, and formulas in places beyond them."""
 
 import math
-from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 from fastrl.arrays import Floats
 from fastrl.results.plots.canvas import plain_number, wrapped
@@ -54,7 +54,7 @@ class Places:
         return numbers.to_numpy()
 
 
-def _scale_axis(ax: Axes, which: str, values: Any) -> None:
+def _scale_axis(ax: Axes, which: str, values: ArrayLike) -> None:
     """Use a logarithmic scale where it spaces the values more evenly, and tick each value if there is room."""
     values = np.unique(values)
     if not len(values):

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
+from numpy.typing import ArrayLike
 lazy from matplotlib import pyplot
 
 from fastrl.arrays import Floats
@@ -26,19 +27,25 @@ SIZE = (5.8, 4.5)  # of a panel, in inches
 MOST_PANELS = 9
 MOST_VECTOR_SHAPES = 20_000  # more cells or line segments than this are drawn as an image, to keep a file small
 # Okabe and Ito's palette without its yellow, which is faint on white. Dashes repeat what the colours say.
+
+
+class Faint(TypedDict):
+    color: str
+    linewidth: float
+    zorder: float
+
+
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#882255")
 DASHES = ("-", "--", "-.", ":", (0, (6, 1.5)), (0, (3, 1, 1, 1, 1, 1)), (0, (2, 2)), (0, (8, 2, 1, 2)))
 MOST_LINES = len(COLOURS)
 BANDS = {"interval": "", "standard_error": " (bands: ± 1 standard error)"}  # what each adds to the axis label
-FAINT: dict[str, Any] = {"color": "0.82", "linewidth": 0.5, "zorder": 0.8}
+FAINT: Faint = {"color": "0.82", "linewidth": 0.5, "zorder": 0.8}
 
 
 class PaperFigure(Figure):
     """Saves its text in TrueType fonts, since many journals refuse matplotlib's usual Type 3."""
 
-    def savefig(self, *args: Any, **keywords: Any) -> None:
-        with rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
-            super().savefig(*args, **keywords)
+    savefig = rc_context({"pdf.fonttype": 42, "ps.fonttype": 42})(Figure.savefig)
 
 
 class Plotter:
@@ -151,17 +158,18 @@ def panels(
         yield panel, parts[place]
 
 
-def line(ax: Axes, place: int, x: Any, rows: pl.DataFrame, label: str, **style: Any) -> None:
+def line(ax: Axes, place: int, x: ArrayLike, rows: pl.DataFrame, label: str, **style: object) -> None:
     """The `place`-th named line through `mean`, with a band from `low` to `high`. Infinite values leave gaps."""
     colour = COLOURS[place % MOST_LINES]
     mean, low, high = (finite(rows[name]) for name in ("mean", "low", "high"))
     style = {"color": colour, "linestyle": DASHES[place % MOST_LINES], "zorder": 3 - place / 100} | style
-    ax.plot(x, mean, label=wrapped(label), marker=style.pop("marker", "o" if len(mean) == 1 else None), **style)
+    (drawn,) = ax.plot(x, mean, label=wrapped(label), marker="o" if len(mean) == 1 else None, color=colour)
+    drawn.update(style)
     step = "post" if style.get("drawstyle") == "steps-post" else None
     ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0, step=step)  # type: ignore[arg-type]
 
 
-def points(ax: Axes, place: int, x: Any, rows: pl.DataFrame, label: str | None = None) -> None:
+def points(ax: Axes, place: int, x: ArrayLike, rows: pl.DataFrame, label: str | None = None) -> None:
     """Like `line`, for values that do not join up."""
     mean, low, high = (finite(rows[name]) for name in ("mean", "low", "high"))
     colour = COLOURS[place % MOST_LINES]

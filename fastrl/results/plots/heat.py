@@ -1,7 +1,5 @@
 """A metric in colour, over two swept parameters."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 from matplotlib import colormaps
@@ -113,8 +111,10 @@ def _mesh(result: Analysis, ax: Axes, cells: pl.DataFrame, xs: Floats, ys: Float
     means[lines, columns] = canvas.finite(cells["mean"])
     colours, norm = _colouring(canvas.better(result, cells["metric"][0]), means[np.isfinite(means)])
     is_large = 8 * means.size > canvas.MOST_VECTOR_SHAPES
-    seamless: dict[str, Any] = {"rasterized": True} if is_large else {"edgecolors": "face", "linewidth": 0.3}
-    _colour_bar(ax, ax.pcolormesh(x_edges, y_edges, means, cmap=colours, norm=norm, **seamless), label)
+    mesh = ax.pcolormesh(x_edges, y_edges, means, cmap=colours, norm=norm, rasterized=is_large)
+    if not is_large:  # or a viewer shows seams between the cells
+        mesh.set(edgecolor="face", linewidth=0.3)
+    _colour_bar(ax, mesh, label)
     ax.set(xlim=x_edges[[0, -1]], ylim=y_edges[[0, -1]])
     _mark(ax, cells, xs, ys, size=min(9.0, 130 / max(means.shape)), fill="white")
 
@@ -124,8 +124,9 @@ def _dots(result: Analysis, ax: Axes, rows: pl.DataFrame, xs: Floats, ys: Floats
     means, size = canvas.finite(rows["mean"]), float(np.clip(130 / np.sqrt(len(rows)), 2, 11))
     colours, norm = _colouring(canvas.better(result, rows["metric"][0]), means[np.isfinite(means)])
     is_large = 8 * len(rows) > canvas.MOST_VECTOR_SHAPES
-    style: dict[str, Any] = {"cmap": colours, "norm": norm, "plotnonfinite": True, "rasterized": is_large}
-    _colour_bar(ax, ax.scatter(xs[::-1], ys[::-1], size**2, means[::-1], linewidths=0, **style), label)
+    dots = ax.scatter(xs[::-1], ys[::-1], size**2, means[::-1], cmap=colours, norm=norm, plotnonfinite=True)
+    dots.set(linewidth=0, rasterized=is_large)
+    _colour_bar(ax, dots, label)
     _mark(ax, rows, xs, ys, size=1.25 * size, fill="none")
 
 

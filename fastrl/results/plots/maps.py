@@ -1,6 +1,6 @@
 """What a setting learned, drawn on its grid."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -19,8 +19,9 @@ from fastrl.solver.mdp import Mdp, Solution
 from fastrl.stats.analysis import Analysis
 from fastrl.study.keys import TRIALS
 
-ARROW: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "xy", "width": 0.06}  # in cells
-ARROW |= {"headwidth": 3.5, "headlength": 3, "headaxislength": 2.8, "minshaft": 1.7}
+# Sized in cells.
+_arrows = partial(Axes.quiver, angles="xy", scale_units="xy", scale=1, units="xy", width=0.06)
+_arrows = partial(_arrows, headwidth=3.5, headlength=3, headaxislength=2.8, minshaft=1.7)
 
 
 def is_grid(result: Analysis, setting: int) -> bool:
@@ -70,14 +71,14 @@ def _draw(ax: Axes, rows: tuple[str, ...], solution: Solution, learned: pl.DataF
     for optimal, colour, label in ((True, "white", "optimal action"), (False, "black", "other action")):
         kind = (solution.gap[state, action] == 0) == optimal
         row, column = np.divmod(state[kind], cells.shape[1])
-        ax.quiver(
+        _arrows(
+            ax,
             column,
             row,
             steps[kind, 1],
             steps[kind, 0],
             color=colour,
             rasterized=len(row) > canvas.MOST_VECTOR_SHAPES // 8,
-            **ARROW,
         )
         ax.plot([], [], ">", color=colour, markeredgecolor="black", label=label)
 

@@ -4,7 +4,6 @@ import platform
 import shlex
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -55,7 +54,7 @@ def notebook_view(result: Analysis) -> str:
     return TEMPLATES.get_template("notebook.html").render(_opening(result, None), table=opening_table(result, 10))
 
 
-def _opening(result: Analysis, metric: str | None) -> dict[str, Any]:
+def _opening(result: Analysis, metric: str | None) -> dict[str, object]:
     study = result.study
     envs, agents = (", ".join(study.table[role].unique(maintain_order=True).head(4)) for role in ("env", "agent"))
     return {

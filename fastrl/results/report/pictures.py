@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
@@ -86,7 +86,6 @@ def _pictures(result: Analysis, leader: int, metric: str) -> Iterator[Picture]:
         draw = partial(plot.parameter, name, metric, where)
         yield Picture(f"{_statistic(result, metric)} against {name or 'each agent’s parameter'}, with 95% bands.", draw)
     own = [each.name for each in study.measures.own[:MOST_OWN_CURVES]]
-    ranked: dict[str, Any] = {"where": where, "rank_by": metric}
     for curve in dict.fromkeys(
         [
             curve_of(result, metric, leader),
@@ -97,13 +96,16 @@ def _pictures(result: Analysis, leader: int, metric: str) -> Iterator[Picture]:
         span = "since the previous checkpoint" if curve.startswith("recent_") else "as learning goes on"
         yield Picture(
             f"The mean of “{curve.removeprefix('recent_')}” {span}, with 95% bands.",
-            partial(plot.curves, curve, **ranked),
+            partial(plot.curves, curve, where=where, rank_by=metric),
         )
     yield Picture(
         f"How {result.of_trial(metric)} varies from trial to trial.", partial(plot.distribution, metric, where)
     )
     if isinstance(problem.env.model, Mdp) and result.hollow_return(problem) is None:
-        yield Picture("Trials that have converged for good, with 95% bands.", partial(plot.convergence, **ranked))
+        yield Picture(
+            "Trials that have converged for good, with 95% bands.",
+            partial(plot.convergence, where=where, rank_by=metric),
+        )
     steps = problem.likely_steps
     if is_grid(result, leader) and steps <= MOST_REPLAYED_STEPS:
         draw = partial(plot.grid, leader, min(32, MOST_REPLAYED_STEPS // steps))
@@ -120,8 +122,10 @@ def _drawn(pictures: Iterable[Picture]) -> list[tuple[str, Markup]]:
 
 def _svg(picture: Picture) -> Markup | None:
     """The picture as inline SVG, whose text stays text; None if this study has nothing to show in it."""
-    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "fastrl", "svg.image_inline": True, "text.usetex": False}
-    with rc_context(style), warnings.catch_warnings(), io.StringIO() as text:
+    style = rc_context(
+        {"svg.fonttype": "none", "svg.hashsalt": "fastrl", "svg.image_inline": True, "text.usetex": False}
+    )
+    with style, warnings.catch_warnings(), io.StringIO() as text:
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the browser's fonts draw them
         figure = Figure(SIZE, layout="constrained")
         try:

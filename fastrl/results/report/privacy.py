@@ -2,9 +2,9 @@
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import cast
 
 import polars as pl
 
@@ -45,14 +45,14 @@ def _text(key: str, text: str) -> str:
 def study_file(study: Design) -> str:
     """A log that was given as rows, or is stored with the run, becomes a file for the reader to supply."""
     written = study.to_dict()
-    for number, block in enumerate(written["env"], 1):
+    for number, block in enumerate(files.blocks_of(written, "env"), 1):
         if block["kind"] == EmpiricalBandit.kind and (rows := block.pop("rows", None)) is not None:
-            names = [f"log_{number}_{k}.csv" for k in range(1, len(rows) + 1)]
+            names = [f"log_{number}_{k}.csv" for k in range(1, len(cast(Sized, rows)) + 1)]
             block["path"] = names if isinstance(rows, list) else f"log_{number}.csv"
-    return files.write_study(_without_folders("", written))
+    return files.write_study({key: _without_folders(key, value) for key, value in written.items()})
 
 
-def _without_folders(key: str, value: Any) -> Any:
+def _without_folders(key: str, value: object) -> object:
     if key in ("label", "rows", "map"):
         return value
     if isinstance(value, Mapping):

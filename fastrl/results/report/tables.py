@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import polars as pl
 
@@ -112,10 +112,11 @@ def _cells(result: Analysis, column: pl.Series, aligned: bool) -> list[str]:
     """A column as text. Where `aligned`, its numbers share a unit, and so their decimal places."""
     if column.dtype == pl.Boolean:
         return ["yes" if value else "" for value in column]
-    largest: Any = column.filter(column.is_finite()).abs().max() if aligned and column.dtype.is_float() else None
+    is_aligned = aligned and column.dtype.is_float()
+    largest = cast(float | None, column.filter(column.is_finite()).abs().max()) if is_aligned else None
     whole = column.dtype.is_numeric() and (column == column.round()).all()
 
-    def cell(value: Any) -> str:
+    def cell(value: float | str | None) -> str:
         if value is None or isinstance(value, str) or column.name in ("setting", "best_setting", "config"):
             return "" if value is None else str(value)
         if column.name in result.study.table.columns:

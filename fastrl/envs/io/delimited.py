@@ -116,9 +116,10 @@ def _rows(frame: pl.LazyFrame, width: int, layout: Layout, found: dict[str, int]
     """Those that are neither blank nor remarks, with just the columns that were found, and `is_long`."""
 
     def is_filled(start: int) -> pl.Expr:
-        cells = pl.col(map(str, range(start, width + _SPARE)))
-        return pl.any_horizontal(cells.str.strip_chars().ne("").fill_null(False))
+        return pl.any_horizontal(f"has {k}" for k in range(start, width + _SPARE))
 
+    cells = pl.col(map(str, range(width + _SPARE)))
+    frame = frame.with_columns(cells.str.strip_chars().ne("").fill_null(False).name.prefix("has "))
     is_remark = pl.col("0").str.starts_with("#").fill_null(False) & ~is_filled(len(layout.required) - 1)
     used = [pl.col(str(k)).cast(pl.Categorical if name in layout.labels else pl.String) for name, k in found.items()]
     frame = frame.filter(is_filled(0) & ~is_remark).select("line", *used, is_long=is_filled(width))

@@ -29,6 +29,7 @@ def read_bytes(path: Path) -> bytes:
         raise StudyError(f"cannot be read: {error.strerror}") from None
 
 
-def decode(data: bytes) -> str:
-    """UTF-8, UTF-16 with a byte-order mark, or else Windows-1252: the encodings that Excel saves text in."""
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+def as_utf8(data: bytes) -> bytes:
+    """From UTF-8, UTF-16 with a byte-order mark, or else Windows-1252: the encodings that Excel saves text in."""
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    return text.detector.markup if text.original_encoding == "utf-8" else (text.unicode_markup or "").encode()

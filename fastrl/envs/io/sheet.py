@@ -136,8 +136,10 @@ def _first(codes: Integers, code: int) -> int:
 def _plain_numbers(column: Column) -> Floats:
     """The quick way. It gives NaN for a cell that needs a closer look."""
     if isinstance(column, pl.Series):
-        if column.dtype == pl.String and column.cast(pl.Float64, strict=False).has_nulls():
-            column = column.str.strip_chars().str.replace(",", ".", literal=True)
+        if column.dtype == pl.String:
+            numbers = column.cast(pl.Float64, strict=False)
+            is_untidy = numbers.has_nulls() and column.str.contains("[0-9]").any()  # unlike TRUE and FALSE
+            column = column.str.strip_chars().str.replace(",", ".", literal=True) if is_untidy else numbers
         if column.dtype.is_numeric() or column.dtype in (pl.String, pl.Boolean):
             return column.cast(pl.Float64, strict=False).to_numpy(writable=True)
     else:

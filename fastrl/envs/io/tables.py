@@ -11,7 +11,7 @@ import polars as pl
 
 from fastrl.envs.io import workbooks
 from fastrl.envs.io.delimited import read_delimited
-from fastrl.envs.io.files import decode, read_bytes
+from fastrl.envs.io.files import as_utf8, read_bytes
 from fastrl.envs.io.layouts import Layout
 from fastrl.envs.io.numerals import without_formats
 from fastrl.envs.io.sheet import Sheet
@@ -75,7 +75,7 @@ def _read_file(path: Path, layout: Layout, worksheet: str | None) -> tuple[Sheet
     if data.startswith(b"PAR1"):
         return _parquet(data, layout), ""
     if not data.isascii():
-        data = decode(data).encode()
+        data = as_utf8(data)
     return read_delimited(data, layout)
 
 

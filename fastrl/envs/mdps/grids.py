@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import StrictBool, StrictStr
 
 from fastrl.envs.base import File, MdpEnv, Reward
-from fastrl.envs.io.files import blaming, decode, read_bytes
+from fastrl.envs.io.files import as_utf8, blaming, read_bytes
 from fastrl.envs.io.maps import parse_map
 from fastrl.envs.limits import MAX_OUTCOMES, at_most
 from fastrl.envs.mdps.outcomes import Outcomes, assemble, joined, outcomes
@@ -90,7 +90,7 @@ class Gridworld(MdpEnv):
         path = self.path
         with blaming(path or "map"):
             if path:
-                return self.read_once(lambda: parse_map(decode(read_bytes(path))), path)
+                return self.read_once(lambda: parse_map(as_utf8(read_bytes(path)).decode()), path)
             return _ROBOT if self.map is None else parse_map(self.map)
 
 

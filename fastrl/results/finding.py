@@ -10,7 +10,7 @@ import polars as pl
 from fastrl.envs.models import Arms
 from fastrl.results.best_arm import best_arm_rates
 from fastrl.results.doubts import doubts
-from fastrl.results.phrases import Ranked, count, estimate, figure, ranked_rows, share
+from fastrl.results.phrases import Ranked, count, estimate, figure, figures_apart, ranked_rows, share
 from fastrl.results.suite import Cost, cost_on_problem, overall_verdict, standing_if_any
 from fastrl.solver.mdp import Mdp
 from fastrl.stats import attainable, scores, tables
@@ -144,16 +144,17 @@ def _at_the_end(result: Analysis, leader: Ranked) -> Iterator[str]:
     if rows.is_empty() or rows["failed"][0] or (own and own["mean"] == rows["mean"][0]):
         return
     best = next(ranked_rows(rows))
-    against = f" against the winner's {figure(own['mean'])}" if own else ""
+    against = f" against the winner's {figures_apart(own['mean'], best['mean'])}" if own else ""
     if own and own["failed"]:
         against = f"; the winner has no finite one in {count(own['failed'], 'trial')}"
     doubt = ", though that may be luck" * bool(own and own["tied_with_best"])
     name = result.grid.agent_name(best["setting"])
-    yield f"{name} ends with the best policy, with a {metric} of {figure(best['mean'])}{against}{doubt}."
+    score = figures_apart(best["mean"], own["mean"]) if own else figure(best["mean"])
+    yield f"{name} ends with the best policy, with a {metric} of {score}{against}{doubt}."
 
 
 def _convergence(result: Analysis, setting: int) -> Iterator[str]:
     for row in tables.convergence(result, np.array([setting])).iter_rows(named=True):
-        interval = "" if row["low"] is None else f" ({row['low']:.1%} to {row['high']:.1%})"
+        interval = "" if row["low"] is None else f" ({share(row['low'], 1)} to {share(row['high'], 1)})"
         half = f", half of all by {result.study.unit} {row['median']:,.0f}" if row["median"] < math.inf else ""
-        yield f"The winner converged for good in {row['share']:.1%} of trials{interval}{half}."
+        yield f"The winner converged for good in {share(row['share'], 1)} of trials{interval}{half}."

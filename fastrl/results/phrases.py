@@ -45,9 +45,9 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{float(f'{value:.{digits}g}') + 0.0:,.12g}"
 
 
-def share(part: float) -> str:
+def share(part: float, least_places: int = 0) -> str:
     """A percentage that is 0% or 100% only if it is exactly so."""
-    places = next((places for places in range(8) if 0 < round(100 * part, places) < 100), 0)
+    places = next((places for places in range(least_places, 8) if 0 < round(100 * part, places) < 100), least_places)
     return f"{part:.{places}%}"
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from fastrl import Study, agents, envs, solve
 from fastrl.results import finding
+from fastrl.results.phrases import share
 from tests.results.given import design, given, noise
 
 Q = agents.QLearning
@@ -174,3 +175,15 @@ def test_printing_a_result_shows_what_varies_and_the_finding(monkeypatch):
     _, table, closing = str(result).split("\n\n")
     assert table.split()[:9] == ["setting", "agent", "epsilon", "alpha", "mean", "low", "high", "tied", "edge"]
     assert "1/n" in table and closing.split() == finding(result).split()
+
+
+def test_close_final_policies_get_enough_digits_to_differ():
+    result = Study(env=envs.RiverSwim(), agent=Q(epsilon=[0, 1]), steps=10, trials=100).run()
+    losses = result.best("policy_loss")["mean"]
+    assert f"{losses[0]:.3g}" == f"{losses[1]:.3g}"
+    best, winners = re.search(r"policy_loss of ([\d,.]+) against the winner's ([\d,.]*\d)", finding(result)).groups()
+    assert float(best.replace(",", "")) < float(winners.replace(",", ""))
+
+
+def test_a_share_is_all_or_none_only_if_it_is_exactly_so():
+    assert [share(part, 1) for part in (0, 0.0004, 0.5, 0.9996, 1)] == ["0.0%", "0.04%", "50.0%", "99.96%", "100.0%"]

@@ -62,18 +62,20 @@ def check_suite(name, suite, times, sizes):
     truth = suites.Truth.of(pool)
     for trials in sizes:
         found = {scale: suites.overall(pool.results(trials, times), truth, scale) for scale in ("rank", "range")}
+        covered, bias, error, plain = suites.sensitivity(pool.results(trials, times), truth)
+        after_races = []
         for label, is_overall in (("raced over the suite", True), ("raced by problem", False)):
             found[label] = suites.overall(suites.races(pool, trials, times, is_overall), truth)
-        covered, bias, error, plain = suites.sensitivity(pool, truth, trials, times)
+            after_races += [*suites.sensitivity(suites.races(pool, trials, times, is_overall), truth)[0]]
         ratio = suites.errors(pool, truth, trials, times)
         parts = [f"{key} {held.min():.1%}, {wronged:.1%}, {tied:.1f}" for key, (held, wronged, tied) in found.items()]
         line = (
             f"{name}, {trials} trials: least coverage, true best called worse, tied: {'; '.join(parts)}. "
             f"Stated over real error {ratio:.2f}. "
             f"Sensitivity {truth.tuned()[2]:.4f}: least coverage {covered.min():.1%}, "
-            f"bias {bias:+.4f} ± {error:.4f}, of plain maxima {plain:+.4f}"
+            f"after either race {min(after_races):.1%}, bias {bias:+.4f} ± {error:.4f}, of plain maxima {plain:+.4f}"
         )
-        shares = np.concatenate([covered, *(held for held, _, _ in found.values())])
+        shares = np.concatenate([covered, after_races, *(held for held, _, _ in found.values())])
         keeps_the_best = max(wronged for _, wronged, _ in found.values()) <= MOST_ERRORS
         yield line, keeps_the_best and not rates.is_shown_under(shares, times, LEAST_COVERAGE)
 

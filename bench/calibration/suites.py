@@ -51,6 +51,13 @@ def suites():
             20_000,
             steps=500,
         ),
+        # Each problem's best config is poor on the others, so a race over the suite drops it early.
+        "suite: specialists": hard(
+            [envs.Bandit(arms=2), envs.Bandit(arms=30, sd=0.1), envs.Bandit(arms=4, drift=0.3)],
+            greedy(epsilon=[0, 0.1, 0.4], alpha=[0.05, 1], q0=[0, 3]),
+            20_000,
+            steps=300,
+        ),
         "suite: equal agents": hard(
             envs.Bandit(arms=range(3, 13)), greedy(epsilon=[0.1] * 16), 20_000, False, steps=200
         ),
@@ -123,13 +130,13 @@ def errors(pool, truth, trials, repetitions):
     return np.sqrt(np.mean(stated**2)) / gaps.std()
 
 
-def sensitivity(pool, truth, trials, repetitions):
+def sensitivity(results, truth):
     """Coverage of each of TUNED; the sensitivity's bias with its standard error; and the bias of plain maxima."""
     hits, estimates = [], []
-    for result in pool.results(trials, repetitions):
+    for result in results:
         row, means = result.sensitivity().row(0, named=True), result.standing(None).totals.means
         low, high = ([row[f"{prefix}{end}"] for prefix in ("per_problem_", "fixed_", "")] for end in ("low", "high"))
         hits.append(holds(low, truth.tuned(), high))
         estimates.append((row["sensitivity"], truth._replace(rank=means).tuned()[2]))
     ours, plain = np.transpose(estimates) - truth.tuned()[2]
-    return np.mean(hits, axis=0), ours.mean(), ours.std() / np.sqrt(repetitions), plain.mean()
+    return np.mean(hits, axis=0), ours.mean(), ours.std() / np.sqrt(len(ours)), plain.mean()

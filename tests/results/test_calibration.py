@@ -75,4 +75,4 @@ def test_answers_over_a_suite_keep_their_error_rates(name):
     covered, wronged, _ = suites.overall(pool.results(300, 60), truth)
     assert covered.mean() >= 0.95 - slack(0.95, 60)
     assert wronged <= 0.05 + slack(0.05, 60)
-    assert suites.sensitivity(pool, truth, 100, 30)[0].min() >= 0.95 - slack(0.95, 30)
+    assert suites.sensitivity(pool.results(100, 30), truth)[0].min() >= 0.95 - slack(0.95, 30)

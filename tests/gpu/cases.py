@@ -61,9 +61,10 @@ _SPECIAL = {
 }
 KINDS = dict.fromkeys(_SPECIAL, agents.QLearning) | agents.KINDS
 KINDS |= {"own": WinStay, "steady rise": agents.RMax, "many segments": agents.UCB}
-# Each of these adds little to what some other case compiles.
+# Each of these adds little to what some other case compiles, or, as psrl does, takes long to assemble.
 _LONG = {"lin_thompson", "lin_epsilon_greedy", "uniform_rotation", "top_two_thompson", "many segments", "steady rise"}
 _LONG |= {"sarsa_lambda", "dyna_q", "differential_q", "ucb_q", "r_max", "either method", "long ragged rows"}
+_LONG |= {"psrl", "sarsa", "dyna_q_plus"}
 MARKED_KINDS = [pytest.param(kind, marks=[pytest.mark.long] * (kind in _LONG)) for kind in KINDS]
 
 

@@ -226,6 +226,7 @@ import time
 from fastrl import Study, agents, envs
 study = Study(env=envs.Bandit(arms=2), agent=agents.EpsilonGreedy(epsilon=float(sys.argv[1])), steps=50, trials=40)
 print(study.run().trials["regret"].sum(), "numba" in sys.modules)
+assert "scipy.linalg" not in sys.modules  # as Numba's own contexts would import
 """
 
 
@@ -234,7 +235,9 @@ def test_two_processes_fill_a_cold_cache_and_a_third_needs_no_compiler(tmp_path)
         env = os.environ | {"FASTRL_CACHE_DIR": str(tmp_path)}
         return subprocess.Popen([sys.executable, "-c", RUN, epsilon], env=env, stdout=subprocess.PIPE, text=True)
 
-    first, second = (process.communicate()[0].split() for process in [start("0.1"), start("0.1")])
+    processes = [start("0.1"), start("0.1")]
+    first, second = (process.communicate()[0].split() for process in processes)
+    assert [process.returncode for process in processes] == [0, 0]
     assert first[0] == second[0]
     assert "True" in (first[1], second[1])
     assert [entry.suffix for entry in tmp_path.iterdir()] == [".kernel"]

@@ -16,12 +16,12 @@ from numba.core.compiler_machinery import AnalysisPass, PassManager, register_pa
 from numba.core.funcdesc import FunctionDescriptor
 from numba.core.ir import FunctionIR
 from numba.core.ir_utils import build_definitions
-from numba.core.registry import cpu_target
 from numba.core.ssa import reconstruct_ssa
 from numba.core.types import Type
 from numba.core.typing.templates import Signature
 
 from fastrl.lanes.access import POINTER
+from fastrl.lanes.compiler.contexts import target_context, typing_context
 from fastrl.lanes.compiler.fragments import Fragment, Record, compilation, evaluate, straight_line, with_fragments
 from fastrl.lanes.compiler.marshal import pack, placeholder, type_of, undefined, unpack, widened
 from fastrl.lanes.compiler.mistakes import mistakes, redeem
@@ -82,7 +82,7 @@ class _Library(JITCodeLibrary):
     """Collects the IR of every function. Numba's own would optimise each and make machine code of it, in vain."""
 
     def __init__(self) -> None:
-        super().__init__(cpu_target.target_context.codegen(), "fastrl")
+        super().__init__(target_context.codegen(), "fastrl")
         self.modules: list[ir.Module] = []
 
     def add_ir_module(self, module: ir.Module) -> None:
@@ -93,7 +93,7 @@ class _Compilation:
     root: Frame  # the entry's
 
     def __init__(self) -> None:
-        self.context = cpu_target.target_context
+        self.context = target_context
         self.library = _Library()
         self.module, self.fragments = ir.Module(), list[Fragment]()
         self._compiled: dict[tuple[object, ...], Routine | _Lowered | KernelError] = {}
@@ -172,7 +172,7 @@ class _Compilation:
         code.func_id, code._definitions = code.func_id.derive(), build_definitions(code.blocks)
         types = tuple(map(type_of, arguments))
         lowered = compiler.compile_ir(
-            cpu_target.typing_context, self.context, code, types, None, self._flags, {},
+            typing_context, self.context, code, types, None, self._flags, {},
             library=self.library, pipeline_class=_Pipeline,
         )  # fmt: skip
         for name in lowered.typemap.keys() - record.values.keys():

@@ -14,7 +14,8 @@ UNPACKING = "only a tuple can be unpacked, into as many names as it has members"
 # What Numba's own complaints mean here.
 _TRANSLATIONS = {
     "Variable .* is not defined": f"a variable has no value here; {UNSET_ADVICE}",
-    "getiter": "a `for` runs over range(n) or a tuple. For a row, write `for a in range(me.actions):` and index it",
+    "getiter": "a `for` runs over range(n), or a tuple whose members are all of one type. "
+    "For a row, write `for a in range(me.actions):` and index it",
     "range": "range needs a whole number that all trials share, such as me.actions or a Count parameter. "
     "For a count that differs between trials, write `while anyof(k < count):`",
     "unify return type": "every `return` of a function must give the same kind of thing",

@@ -3,6 +3,7 @@
 A worker is a fresh interpreter that never imports the user's script, so that needs no `if __name__` guard.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -22,6 +23,7 @@ from fastrl.execution.stopping import current_stop
 from fastrl.execution.task import Task
 from fastrl.kernel.outcome import Outcome
 
+_GARBAGE = 500_000  # objects that a compiling worker lets pile up, which is a few kernels' worth
 # The pipes are set aside before anything is imported, so that whatever an env prints goes to the standard error.
 _WORKER = """
 import os, signal
@@ -118,6 +120,7 @@ def _run(task: HostedTask, pulse: Callable[[int], None]) -> Outcome:
 
 
 def _compile(tasks: Sequence[Task], pulse: object) -> None:
+    gc.set_threshold(_GARBAGE)
     for task in tasks:
         task.prepare()
 

@@ -46,7 +46,7 @@ def agent_part(agent: Agent, model: Model, inputs: dict[str, object], most_steps
     cls, inputs = agent.variant(model), inputs | {"_ragged": model.is_ragged}
     for name, schedule in schedules_of(agent).items():
         if inputs.get(name) is not None:
-            inputs[name] = schedule_part(cls, schedule, cast(float | Formula, inputs[name]), agent.vars)
+            inputs[name] = schedule_part(cls, schedule, cast("float | Formula", inputs[name]), agent.vars)
     for name in cls.lookbacks:
         if name in inputs:
             inputs[name] = min(cast(int, inputs[name]), most_steps)

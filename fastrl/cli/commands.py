@@ -21,7 +21,7 @@ lazy from fastrl.execution.runner import Executor
 lazy from fastrl.results import Result
 lazy from fastrl.results.overview import overview
 lazy from fastrl.schema import axes_of
-lazy from fastrl.study import Design, blocks, files, keys
+lazy from fastrl.study import Design, blocks, files
 
 app = typer.Typer(
     help="Sweep the parameters of bandit and Q-learning agents, and learn which are best. Start with `fastrl init`.",
@@ -173,9 +173,7 @@ def solve(
             printing.solution(
                 env,
                 axes_of(block),
-                api.solve(
-                    env, keys.SEED.validate(study.get("seed", 0)) if seed is None else seed, trial, horizon=horizon
-                ),
+                api.solve(env, cast(int, study.get("seed", 0)) if seed is None else seed, trial, horizon=horizon),
                 rows,
             )
 

@@ -2,14 +2,24 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from llvmlite import ir
 
 from fastrl.lanes.symbolic import arrive, builder, emitter, intrinsic, merge, primitive
-from fastrl.lanes.values import Index, Lanes, Single, Value, convert, lift, llvm_type, mangled, shuffle
+from fastrl.lanes.values import Index, Lanes, Value, convert, lift, llvm_type, mangled, shuffle
 
 _UNROLL_UP_TO = 3
+
+if TYPE_CHECKING:
+
+    class Single(int, Lanes):  # type: ignore[misc]
+        """One number for all the lanes. A primitive sees it as `Lanes`, and kernel code as a plain number."""
+
+        def __and__(self, other: Value) -> Single: ...
+        def __add__(self, other: int) -> Single: ...  # type: ignore[override]
+else:
+    Single = Lanes
 
 
 @primitive

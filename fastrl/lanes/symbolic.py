@@ -80,7 +80,7 @@ class Form(NamedTuple):
     @property
     def parts(self) -> tuple[Form, ...] | None:
         has_parts = self.kind in (tuple, MethodType) or issubclass(self.kind, Symbolic)
-        return cast(tuple[Form, ...], self.detail) if has_parts else None
+        return cast("tuple[Form, ...]", self.detail) if has_parts else None
 
 
 def parts(value: object) -> tuple[object, ...] | None:

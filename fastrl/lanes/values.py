@@ -110,16 +110,6 @@ class Lanes(Arithmetic["Value", "Lanes"]):
 type Value = Lanes | float  # and so an int or a bool too
 type Index = Lanes | int
 
-if TYPE_CHECKING:
-
-    class Single(int, Lanes):  # type: ignore[misc]
-        """One number for all the lanes. A primitive sees it as `Lanes`, and kernel code as a plain number."""
-
-        def __and__(self, other: Value) -> Single: ...
-        def __add__(self, other: int) -> Single: ...  # type: ignore[override]
-else:
-    Single = Lanes
-
 
 class Mappable[Outcome](Protocol):
     """A row, to which a function of lane values applies entry by entry."""

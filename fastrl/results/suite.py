@@ -1,11 +1,12 @@
 """The part of the finding that is about a whole suite: the best config, and what it costs on each problem."""
 
 from collections.abc import Iterator
+from typing import TypedDict
 
 import polars as pl
 
 from fastrl.errors import StudyError
-from fastrl.results.phrases import Ranked, count, estimate, figure, figures_apart, ranked_rows, share
+from fastrl.results.phrases import count, estimate, figure, figures_apart, ranked_rows, share
 from fastrl.stats.analysis import Analysis
 from fastrl.stats.suite.overall import Standing
 
@@ -56,9 +57,13 @@ def overall_verdict(result: Analysis, standing: Standing, costs: pl.DataFrame) -
     yield f"By the mean, it is best or tied with the best on {where}."
 
 
-class Cost(Ranked):
+class Cost(TypedDict):
     """A row of `Result.costs`."""
 
+    setting: int
+    metric: str
+    mean: float
+    tied_with_best: bool
     cost: float
     best_setting: int
     best_mean: float

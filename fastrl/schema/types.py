@@ -66,7 +66,10 @@ class Schedule:
 
 @dataclass(frozen=True)
 class ReadBy:
-    """Marks a parameter that this function checks and converts. It raises `ValueError` to refuse a value."""
+    """Marks a parameter that this function checks and converts. It raises `ValueError` to refuse a value.
+
+    Unlike pydantic's `PlainValidator`, it builds no schema for the annotated type.
+    """
 
     function: Callable[[object], object]
 

@@ -86,7 +86,7 @@ class WideLayout(Layout):
         if all(isinstance(heading, str) and _is_reward(heading) and not heading.isalpha() for heading in headings):
             raise StudyError(f"{listed(header)} may be rewards and not the arms' names; add a header, or {_PICK_ARMS}")
         for heading in headings:
-            if re.fullmatch(SUMMARIES, words(str(heading))) or re.fullmatch(_COUNTS, plain(heading)):
+            if re.fullmatch(SUMMARIES, words(heading)) or re.fullmatch(_COUNTS, plain(heading)):
                 raise StudyError(f"the column {heading!r} does not look like an arm; {_PICK_ARMS}")
         return places
 

@@ -11,7 +11,7 @@ TOTALS = r"(?:grand |sub ?)?totals?"
 SUMMARIES = rf"(?:{TOTALS}|sum|summary|mean|average|avg|count|result|all|overall)"
 
 
-def words(label: Label) -> str:
+def words(label: object) -> str:
     return " ".join(re.findall(r"[^\W_]+", str(label).casefold()))
 
 

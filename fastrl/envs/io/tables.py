@@ -94,5 +94,5 @@ def _typed(table: Columns, layout: Layout) -> Sheet:
     given = list(table.values())
     if not any(given):
         return Sheet({}, np.arange(0))
-    columns = {name: list(given[place]) for name, place in layout.find(list(table)).items()}
+    columns = {name: cast(list[object], given[place]) for name, place in layout.find(list(table)).items()}
     return Sheet(columns, np.arange(1, len(given[0]) + 1))

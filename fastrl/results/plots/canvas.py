@@ -26,7 +26,6 @@ from fastrl.stats.objectives import MetricLike
 SIZE = (5.8, 4.5)  # of a panel, in inches
 MOST_PANELS = 9
 MOST_VECTOR_SHAPES = 20_000  # more cells or line segments than this are drawn as an image, to keep a file small
-# Okabe and Ito's palette without its yellow, which is faint on white. Dashes repeat what the colours say.
 
 
 class Faint(TypedDict):
@@ -35,6 +34,7 @@ class Faint(TypedDict):
     zorder: float
 
 
+# Okabe and Ito's palette without its yellow, which is faint on white. Dashes repeat what the colours say.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#882255")
 DASHES = ("-", "--", "-.", ":", (0, (6, 1.5)), (0, (3, 1, 1, 1, 1, 1)), (0, (2, 2)), (0, (8, 2, 1, 2)))
 MOST_LINES = len(COLOURS)

@@ -13,6 +13,7 @@ from fastrl.lanes.components import per_class
 from fastrl.lanes.effects import JOINT_DRAW, noting
 from fastrl.lanes.faults import STRAY_ACTION
 from fastrl.lanes.frames import Method, as_lanes, cursor_of, has, kept_below
+from fastrl.lanes.memory import Table
 from fastrl.lanes.parts import Part, Shared, lane_inputs, part
 from fastrl.lanes.rows import Leading
 from fastrl.lanes.symbolic import KernelError, Place, primitive
@@ -28,6 +29,11 @@ class Abilities(NamedTuple):
     learns_locally: bool
     ceiling: float
     cls: type[Agent]
+
+    @property
+    def has_plain_table(self) -> bool:
+        """Whether its estimates are just a table `q` of the usual type and layout."""
+        return getattr(self.cls, "q", None) == Table("states", "actions") and not hasattr(self.cls, "estimates")
 
 
 def abilities(agent: Agent, model: Model) -> Abilities:

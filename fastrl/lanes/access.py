@@ -1,6 +1,7 @@
 """Loads and stores of lane values: side by side, scattered, or as short rows that are transposed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 
 from llvmlite import ir
 
@@ -65,11 +66,17 @@ class Pointer(Symbolic):
         if offsets.vector.width == 1 or (count < piece.width and not is_padded):
             return [(self + k).gather(offsets) for k in range(count)]
         # The last piece overlaps the one before.
-        starts, columns = [max(min(k, count - piece.width), 0) for k in range(0, count, piece.width)], list[ir.Value]()
-        pieces = [[(row + start).load(piece).value for start in starts] for row in self._each_by_pairs(offsets)]
-        for start, of_lanes in zip(starts, zip(*pieces, strict=True), strict=True):
-            columns[start:] = _transpose(list(of_lanes), piece.width)
-        return [offsets.like(column, self.dtype) for column in columns[:count]]
+        starts = [max(min(k, count - piece.width), 0) for k in range(0, count, piece.width)]
+        is_halves = piece.width * self.itemsize > _PIECE_BYTES
+
+        def transposed(rows: Iterable[Pointer]) -> list[ir.Value]:
+            pieces, columns = [[(row + start).load(piece).value for start in starts] for row in rows], list[ir.Value]()
+            for start, of_lanes in zip(starts, zip(*pieces, strict=True), strict=True):
+                columns[start:] = _transpose_halves(of_lanes) if is_halves else _transpose(of_lanes, piece.width)
+            return columns[:count]
+
+        groups = batched(self._each_by_pairs(offsets), 8 if is_halves else offsets.vector.width, strict=True)
+        return [offsets.like(_join(column), self.dtype) for column in zip(*map(transposed, groups), strict=True)]
 
     def prefetch(self, offsets: Lanes) -> None:
         for pointer in self._each(offsets):
@@ -121,14 +128,14 @@ def room_for(dtype: str, vector: Vector | None) -> Pointer:
     return Pointer(room, dtype, "stack")
 
 
-def _join(pieces: list[ir.Value]) -> ir.Value:
+def _join(pieces: Sequence[ir.Value]) -> ir.Value:
     while len(pieces) > 1:
         order = list(range(2 * pieces[0].type.count))
         pieces = [shuffle(x, y, order) for x, y in zip(pieces[::2], pieces[1::2], strict=True)]
     return pieces[0]
 
 
-def _transpose(pieces: list[ir.Value], size: int) -> list[ir.Value]:
+def _transpose(pieces: Sequence[ir.Value], size: int) -> list[ir.Value]:
     """From a piece of `size` numbers for each lane, to `size` vectors with a number for each lane."""
     width = len(pieces)
     if width < size:
@@ -144,3 +151,12 @@ def _transpose(pieces: list[ir.Value], size: int) -> list[ir.Value]:
             for start in (0, half)
         ]
     return vectors
+
+
+def _transpose_halves(pieces: Sequence[ir.Value]) -> list[ir.Value]:
+    """`_transpose` for eight lanes of four doubles, each half of an AVX-512 register. No shuffle needs a table."""
+    a, b, c, d = (_join([pieces[lane], pieces[lane + 2]]) for lane in (0, 1, 4, 5))
+    even, odd = (
+        [shuffle(x, y, [k + i // 2 * 2 + i % 2 * 8 for i in range(8)]) for x, y in ((a, b), (c, d))] for k in (0, 1)
+    )
+    return [shuffle(x, y, [k + i // 2 * 4 + i % 2 for i in range(8)]) for k in (0, 2) for x, y in (even, odd)]

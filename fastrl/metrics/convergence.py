@@ -20,7 +20,7 @@ from fastrl.metrics.policy_loss.evaluation import Method, PolicyLoss, policy_los
 from fastrl.metrics.policy_loss.iteration import LEAST_LOSS
 from fastrl.metrics.policy_loss.optimality import Optimality
 from fastrl.metrics.policy_loss.scheduled import ScheduledLoss, scheduled_loss
-from fastrl.metrics.q_error import LargestError, largest_error
+from fastrl.metrics.q_error import ErrorByState, ErrorOfTable, largest_error
 from fastrl.solver.mdp import Mdp, Solution
 
 _TOGETHER_UP_TO = 5000  # states. On a larger MDP, lanes' policies go different ways.
@@ -133,7 +133,7 @@ class ArmConvergence(Convergence, verified=True):
 class StateConvergence(Convergence, verified=True):
     reads_model = True
 
-    errors, optimality, policy = Input[LargestError](), Input[Optimality](), Input[PolicyLoss]()
+    errors, optimality, policy = Input[ErrorByState | ErrorOfTable](), Input[Optimality](), Input[PolicyLoss]()
     is_scheduled, scheduled = Input[bool](), Input[ScheduledLoss]()
     needs_loss, by_lane = Input[bool](), Input[bool]()
     cell = Link[Lanes]("cell")
@@ -157,7 +157,7 @@ class StateConvergence(Convergence, verified=True):
     def inputs(self, scope: Scope) -> dict[str, object]:
         model, (mdp, solution), needs_loss = scope.model, _solved(scope), _needs_loss(scope)
         scheduled = scheduled_loss(mdp, solution) if needs_loss and mdp is model else None
-        errors = largest_error(solution.reachable, model.states, scope.agent.learns_locally)
+        errors = largest_error(mdp, solution, model.states, scope.agent)
         return super().inputs(scope) | {
             "errors": errors,
             "policy": _method(scope).part,

@@ -1,5 +1,7 @@
 """`q_error` on an MDP: the largest error in one lane's Q.
 
+Where Q is a plain table, it is compared with Q* as one run of numbers, and otherwise a state at a time.
+
 On a large MDP, an agent that learns locally changes few states between checkpoints. So the error is kept for each
 *patch* of neighbouring states, and is worked out again only where a step has made it stale.
 """
@@ -12,17 +14,17 @@ from functools import reduce
 import numpy as np
 
 from fastrl.agents.base import Agent
-from fastrl.agents.interface import estimates
-from fastrl.arrays import Flags
+from fastrl.agents.interface import Abilities, estimates
 from fastrl.lanes import Lanes, Row, Value, isfinite, maximum, where
 from fastrl.lanes.across import across, fold
 from fastrl.lanes.components import Component, compiled
 from fastrl.lanes.memory import Array, Input, Link, Rows, Table
-from fastrl.lanes.packed import packed
+from fastrl.lanes.packed import get_piece, packed
 from fastrl.lanes.parts import Part, part
 from fastrl.lanes.symbolic import primitive
 from fastrl.lanes.tables import TableView
 from fastrl.lanes.values import Index, lift
+from fastrl.solver.mdp import Mdp, Solution
 
 _PATCH_BITS = 3
 _PATCHES_ABOVE = 5000  # states
@@ -30,7 +32,28 @@ _RUN = 16  # entries of a long row that are compared at a time
 _STALE = -1.0
 
 
-class LargestError(Component, verified=True):
+class ErrorOfTable(Component, verified=True):
+    q = Link[Rows]("agent", "q")
+    targets, runs = Array[TableView[float]](), Input[int]()  # Q*, flattened, with NaN for the entries that do not count
+
+    @compiled
+    def start(me) -> None: ...
+
+    @compiled
+    def visit(me, s: Lanes) -> None: ...
+
+    @compiled
+    def value(me) -> Value:
+        errors: Value = 0.0
+        totals: Value = 0.0
+        for run in range(me.runs):
+            target = get_piece(me.targets, run * _RUN, _RUN)
+            error = where(target == target, abs(target - get_piece(me.q, (0, run * _RUN), _RUN)), 0.0)
+            errors, totals = maximum(error, errors), totals + error
+        return _largest(errors, totals)
+
+
+class ErrorByState(Component, verified=True):
     agent, q_star = Link[Agent]("agent"), Link[Rows]("env", "q_star")
     stage, offset = Link[int]("env", "stage"), Link[int]("env", "offset")
     reachable, first_of_stage = Array[TableView[int]](), Array[TableView[int]]()
@@ -68,18 +91,28 @@ class LargestError(Component, verified=True):
             s = me.reachable[k]
             error, total = compare_rows(estimates(me.agent, s - me.offset), me.q_star[s])
             errors, totals = maximum(error, errors), totals + total
-        return across(maximum, errors) if isfinite(across(operator.add, totals)) else math.inf
+        return _largest(errors, totals)
 
 
-def largest_error(is_reachable: Flags, states_per_stage: int, learns_locally: bool) -> Part:
+def _largest(errors: Value, totals: Value) -> float:
+    return across(maximum, errors) if isfinite(across(operator.add, totals)) else math.inf
+
+
+def largest_error(mdp: Mdp, solution: Solution, states_per_stage: int, agent: Abilities) -> Part:
+    is_reachable = solution.reachable
+    has_patches = agent.learns_locally and mdp.states == states_per_stage > _PATCHES_ABOVE
+    if agent.has_plain_table and mdp.states == states_per_stage and not has_patches:
+        targets = np.full(-(-solution.q.size // _RUN) * _RUN, np.nan)
+        np.copyto(targets[: solution.q.size].reshape(solution.q.shape), solution.q, where=is_reachable[:, None])
+        return part(ErrorOfTable, {"targets": targets, "runs": len(targets) // _RUN})
     reachable = is_reachable.nonzero()[0].astype(np.int32)
     first_of_stage = reachable.searchsorted(np.arange(0, len(is_reachable) + 1, states_per_stage))
     inputs = {"reachable": reachable, "first_of_stage": first_of_stage, "has_patches": False, "patch_count": 1}
-    if learns_locally and len(is_reachable) == states_per_stage > _PATCHES_ABOVE:
+    if has_patches:
         sizes = np.bincount(reachable >> _PATCH_BITS)
         first = np.append(0, sizes.cumsum()).astype(np.int32)
         inputs |= {"has_patches": True, "patch_count": len(sizes), "first_of_patch": first}
-    return part(LargestError, inputs)
+    return part(ErrorByState, inputs)
 
 
 @primitive

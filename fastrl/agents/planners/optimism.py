@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from fastrl.agents.planners.planner import Planner
 from fastrl.envs.models import WithStates
-from fastrl.lanes import Lanes, Value, fma, maximum, minimum, sqrt, where
+from fastrl.lanes import Lanes, Value, anyof, fma, maximum, minimum, sqrt, where
 from fastrl.lanes.components import compiled
 from fastrl.lanes.masking import one_at_a_time
 from fastrl.lanes.memory import Entries
@@ -60,8 +60,10 @@ class RMax(Empirical, verified=True):
 
     @compiled
     def backup(me, cell: int, v: Entries, most_value: Value) -> Lanes:
-        q = fma(me.gamma, me.ahead(cell, v)[0], piece_of(me.terms[cell, _REWARD]))
-        return where(piece_of(me.terms[cell, _VISITS]) < me.m, most_value, q)
+        is_known, q = piece_of(me.terms[cell, _VISITS]) >= me.m, piece_of(me.terms[cell, _REWARD])
+        if anyof(is_known):  # most of a large model is not, for a long time
+            q = fma(me.gamma, me.ahead(cell, v)[0], q)
+        return where(is_known, q, most_value)
 
 
 class UCBVI(Empirical, verified=True):

@@ -21,11 +21,12 @@ class Optimality(Component, verified=True):
 
     @compiled
     def optimal_among(me, lanes: int, mdp: PolicyTables) -> int:
-        count = depth = mdp.start_count()
-        for k in range(count):
-            s = mdp.start_state(k)
-            mdp.order[k], mdp.place[s], me.stack[k], me.arrived[s], me.waiting[s] = s, k, s, lanes, lanes
-        while depth > 0 and lanes != 0:
+        count, depth, started = 0, 0, 0
+        while lanes != 0 and (depth > 0 or started < mdp.start_count()):
+            if depth == 0:  # one start at a time, since all lanes may drop out at the first
+                count, depth = me.arrive(lanes, mdp.start_state(started), mdp, count, depth)
+                started += 1
+                continue
             depth -= 1
             s = me.stack[depth]
             here, me.waiting[s] = me.waiting[s] & lanes, 0
@@ -35,14 +36,20 @@ class Optimality(Component, verified=True):
             for a in range(mdp.action_count(s) if here & lanes != 0 else 0):
                 pair, going = s * me.actions + a, here & lanes & lane_mask(me.chosen[a])
                 for outcome in range(mdp.first[pair], mdp.first[pair + 1] if going != 0 else 0):
-                    s2 = mdp.successors[outcome]
-                    if s2 >= 0 and not mdp.reached(s2, count):
-                        mdp.order[count], mdp.place[s2], me.arrived[s2], me.waiting[s2] = s2, count, 0, 0
-                        count += 1
-                    if s2 >= 0 and going & ~me.arrived[s2] != 0:
-                        if me.waiting[s2] == 0:
-                            me.stack[depth] = s2
-                            depth += 1
-                        me.waiting[s2] |= going & ~me.arrived[s2]
-                        me.arrived[s2] |= going
+                    if mdp.successors[outcome] >= 0:
+                        count, depth = me.arrive(going, mdp.successors[outcome], mdp, count, depth)
         return lanes
+
+    @compiled
+    def arrive(me, lanes: int, s: int, mdp: PolicyTables, count: int, depth: int) -> tuple[int, int]:
+        """Gives the new numbers of states that have been reached, and that are on the stack."""
+        if not mdp.reached(s, count):
+            mdp.order[count], mdp.place[s], me.arrived[s], me.waiting[s] = s, count, 0, 0
+            count += 1
+        if lanes & ~me.arrived[s] != 0:
+            if me.waiting[s] == 0:
+                me.stack[depth] = s
+                depth += 1
+            me.waiting[s] |= lanes & ~me.arrived[s]
+            me.arrived[s] |= lanes
+        return count, depth

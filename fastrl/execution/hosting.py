@@ -5,7 +5,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -20,7 +20,6 @@ from fastrl.lanes.callbacks import Callback
 from fastrl.lanes.layout import Buffers
 from fastrl.lanes.symbolic import Place
 
-ALLOWED = "allowed actions"  # once a task has run, its values have these for each state that had a mask
 _LEAST_TWIN_STEPS, _TWIN_SHARE = 2000, 0.02
 
 _one_at_a_time = threading.Lock()  # users' envs need not be safe for threads, which would not speed them up anyway
@@ -34,6 +33,7 @@ def recipe_of(program: Program) -> Recipe | None:
 @dataclass(frozen=True, eq=False)
 class HostedTask(Task):
     is_long: bool = False  # whether its study is worth starting processes for
+    allowed: dict[int, list[int]] = field(default_factory=dict, init=False)  # by state, as its env shows masks
 
     @property
     def can_pause(self) -> bool:
@@ -55,7 +55,6 @@ class HostedTask(Task):
             callback = Callback(host.answer)
             address = ctypes.cast(callback, ctypes.c_void_p).value
             super().launch(values | {("env", "callback"): np.array(address)}, pulse_or_raise)
-            values |= {(ALLOWED, str(s)): np.array(actions) for s, actions in host.allowed.items()}
 
 
 @lru_cache(maxsize=16)
@@ -78,7 +77,6 @@ class _Host:
         self._first_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
         self._playing: list[tuple[int, Player, Callable[..., None]]] = []
         self._lane = self._step = 0
-        self.allowed: dict[int, list[int]] = {}
         self.failure = ""
 
     def answer(self, question: int, requests: int, answers: int) -> None:
@@ -118,7 +116,7 @@ class _Host:
             replies[lane](*player.start())
 
     def _player(self, trial: int) -> Player:
-        return self._recipe.player((self._first_seed + trial) % 2**31, self.allowed)
+        return self._recipe.player((self._first_seed + trial) % 2**31, self._task.allowed)
 
 
 class _Twins:

@@ -12,7 +12,7 @@ from fastrl.envs import Env
 from fastrl.envs.models import Hosted, Stages
 from fastrl.errors import StudyError
 from fastrl.execution.cutting import choose_width
-from fastrl.execution.hosting import ALLOWED, HostedTask
+from fastrl.execution.hosting import HostedTask
 from fastrl.execution.task import Task
 from fastrl.execution.threads import run_task
 from fastrl.forking import refuse_if_forked
@@ -112,10 +112,10 @@ def watch(design: Design, setting: Setting, trials: range, log_rows: int = 0) ->
     arrays["log"] = np.empty((log_rows, len(LOGGED)))
     extras: Buffers = {("trace", name): np.asarray(value) for name, value in {**arrays, "rows": log_rows}.items()}
     task = (HostedTask if isinstance(model, Hosted) else Task)(program, 1, settings, numbers, trials)
-    values = run_task(task, lambda task, pulse: task.execute(extras, pulse))
+    run_task(task, lambda task, pulse: task.execute(extras, pulse))
     action_ids = model.action_ids if isinstance(model, Mdp | Stages) else np.indices(shape[1:])[1]
     choices = model.choices.copy()
-    for s, allowed in ((int(path[1]), actions) for path, actions in values.items() if path[0] == ALLOWED):
+    for s, allowed in task.allowed.items() if isinstance(task, HostedTask) else ():
         action_ids[s], choices[s] = [*allowed, *np.setdiff1d(action_ids[s], allowed)], len(allowed)
     return Watched(**arrays, action_ids=action_ids, choices=choices)
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from fastrl.agents.interface import Abilities
-from fastrl.kernel.trial import Trace, Trial, from_task
+from fastrl.kernel.trial import Trace, Trial
 from fastrl.lanes.components import unverified
 from fastrl.lanes.layout import Field
+from fastrl.lanes.memory import FromTask
 from fastrl.lanes.parts import Fixed, Part, part
 from fastrl.metrics.base import Metric, Scope
 from fastrl.metrics.catalogue import ALWAYS, BUILT_IN, FOR_SIMULATORS
@@ -41,7 +42,7 @@ class Measuring:
             "may_lack_values": scope.has_states or bool(design.measures.own),
             "first_lacking": Fixed(0 if scope.has_states else sum(name in BUILT_IN.names for name in self.curves)),
             "reported": self.reported,
-            **{f"out_{name}": from_task(dtype="float64", place="column") for name in self.reported},
+            **{f"out_{name}": FromTask(dtype="float64", place="column") for name in self.reported},
             **_clock(problem, scope.has_states),
             "seed": int(np.uint64(design.seed).view(np.int64)),
             "is_traced": is_traced,
@@ -50,8 +51,8 @@ class Measuring:
         if is_traced:
             self.inputs["trace"] = part(Trace, {"has_estimates": agent.has_estimates, "has_policy": agent.has_policy})
         if self.keep_curves:
-            self.inputs["kept_row"] = from_task(dtype="int32", place="column")
-            self.inputs["kept_curves"] = from_task(0, "checkpoint_count", "curve_count", dtype="float64")
+            self.inputs["kept_row"] = FromTask(dtype="int32", place="column")
+            self.inputs["kept_curves"] = FromTask(0, "checkpoint_count", "curve_count", dtype="float64")
         self.common = part(Trial, self.inputs)
 
     def of_problem(self, problem: Problem) -> Part:

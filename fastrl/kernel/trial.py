@@ -1,7 +1,5 @@
 """The loop's own state, which is the root of every kernel's frames."""
 
-from typing import cast
-
 from fastrl.agents.base import Agent
 from fastrl.envs.dynamics import Dynamics
 from fastrl.kernel.copies import Copies
@@ -9,8 +7,7 @@ from fastrl.kernel.feedback import Feedback
 from fastrl.lanes import Lanes
 from fastrl.lanes.components import Component
 from fastrl.lanes.frames import has
-from fastrl.lanes.layout import Field, Place
-from fastrl.lanes.memory import Array, Counter, Entries, Input, Link, Variable
+from fastrl.lanes.memory import Array, Counter, Entries, FromTask, Input, Link, Variable
 from fastrl.lanes.symbolic import primitive
 from fastrl.lanes.tables import TableView
 
@@ -18,19 +15,14 @@ LOGGED = ("state", "action", "reward", "next_state", "done", "target", "q_before
 Numbers = TableView[TableView[TableView[float]]]
 
 
-def from_task[T](*dims: str | int, dtype: str = "int64", place: Place = "shared") -> T:  # type: ignore[type-var]
-    """A number or an array that each task gives. The annotation beside it says which."""
-    return cast(T, Field(dims, dtype, place))
-
-
 class Trace(Component, verified=True):
     """The tables that `tracing` fills."""
 
     states, actions = Link[int]("env", "states"), Link[int]("env", "actions")
     has_estimates, has_policy = Input[bool](), Input[bool]()
-    rows: int = from_task()
-    log: TableView[TableView[float]] = from_task(0, len(LOGGED), dtype="float64")
-    visits: Numbers = from_task(0, "states", "actions", dtype="float64")  # by trial, as are the next three
+    rows = FromTask[int]()
+    log = FromTask[TableView[TableView[float]]](0, len(LOGGED), dtype="float64")
+    visits = FromTask[Numbers](0, "states", "actions", dtype="float64")  # by trial, as are the next three
     learned = truth = chosen = visits
 
 
@@ -64,19 +56,19 @@ class Trial(Component, verified=True):
     is_cut_short, fault = Variable(bool, cold=True), Variable(int)
     latest = Input[Entries]()  # the values of `curves`
 
-    number: Lanes = from_task(dtype="int32", place="column")  # the trial's
-    cell: Lanes = from_task(dtype="int32", place="column")  # which of the task's settings; -1 in lanes that only pad
-    setting_inputs: TableView[float] = from_task(0, dtype="float64")  # [cell, input], flattened
+    number = FromTask[Lanes](dtype="int32", place="column")  # the trial's
+    cell = FromTask[Lanes](dtype="int32", place="column")  # which of the task's settings; -1 in lanes that only pad
+    setting_inputs = FromTask[TableView[float]](0, dtype="float64")  # [cell, input], flattened
     input_paths = Input[tuple[tuple[str, ...], ...]]()
-    tallies: bool = from_task(dtype="bool")
-    moments: TableView[Numbers] = from_task(0, "checkpoint_count", "curve_count", 4, dtype="float64")
+    tallies = FromTask[bool](dtype="bool")
+    moments = FromTask[TableView[Numbers]](0, "checkpoint_count", "curve_count", 4, dtype="float64")
     # With `keep_curves`: a row for each kept trial. A lane that is not kept has -1.
     kept_row, kept_curves = Input[Lanes](), Input[Numbers]()
 
-    vectors: int = from_task()
-    period: int = from_task()
-    zeroed_bytes: int = from_task()
-    progress: TableView[int] = from_task(2)  # vectors finished, and the clock of the one under way
+    vectors = FromTask[int]()
+    period = FromTask[int]()
+    zeroed_bytes = FromTask[int]()
+    progress = FromTask[TableView[int]](2)  # vectors finished, and the clock of the one under way
 
 
 @primitive

@@ -6,7 +6,7 @@ Each declaration is typed as what kernel code reads there, so a type checker fol
 from typing import TYPE_CHECKING, Protocol, Self, cast, overload
 
 from fastrl.errors import StudyError
-from fastrl.lanes.layout import Alias, Field
+from fastrl.lanes.layout import Alias, Field, Place
 from fastrl.lanes.rows import Row
 from fastrl.lanes.streams import JointStream, SeparateStream, separate_stream, stream
 from fastrl.lanes.tables import Filling, TableView
@@ -100,6 +100,13 @@ class Array[T](_ReadOnly[T]):
 
     def __init__(self, *dims: Size, per_lane: bool = True) -> None:
         self.dims, self.per_lane = dims, per_lane
+
+
+class FromTask[T](_ReadOnly[T]):
+    """A number or an array that each task gives, of the type in brackets."""
+
+    def __new__(cls, *dims: Size, dtype: str = "int64", place: Place = "shared") -> Self:
+        return cast(Self, Field(dims, dtype, place))
 
 
 class Link[T](_ReadOnly[T]):

@@ -117,6 +117,8 @@ IN_ACT = [
     ("return me.q[me.n > 0].argmax(me.random.bits())", "where(conditions"),
     ("for q in me.q:  # here\n    me.total += q\nreturn 0", "range(me.actions)"),
     ("for a, q in enumerate(me.q):  # here\n    me.total += q\nreturn 0", "range(me.actions)"),
+    ("for k in range(me.actions / 2):  # here\n    me.total += k\nreturn 0", "divide with //"),
+    ("for k in range(1, me.t / 2):  # here\n    me.total += k\nreturn 0", "divide with //"),
     ("for k in range(me.n[0]):  # here\n    me.total += k\nreturn 0", "while anyof"),
     ("if anyof(me.total > 0):\n    return me.random.below(4)  # here\nreturn 0", "Stream()"),
     ("if anyof(me.total > 0):\n    return 0\nreturn me.random.below(4)", "Stream()"),

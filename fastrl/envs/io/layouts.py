@@ -4,12 +4,13 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from fastrl.errors import StudyError
 from fastrl.schema import brief, suggestion
 
 # From our names to the user's headings. False says that the table has no such column.
-type Renaming = Mapping[str, str | list[str]]
+type Renaming = Mapping[str, str | list[str] | Literal[False]]
 
 HEADER_WITHIN = 100  # rows
 REMARKS = re.compile(r"|notes?|comments?|remarks?|description|id|index|row|unnamed\d*")

@@ -76,7 +76,7 @@ class WideLayout(Layout):
 
     @property
     def _listed(self) -> list[str]:
-        return [arms] if isinstance(arms := self.renamed.get("arm", []), str) else arms
+        return [arms] if isinstance(arms := self.renamed.get("arm", []), str) else arms or []
 
     def _unlisted(self, header: Sequence[object], found: dict[str, int]) -> list[int]:
         places = [k for k, cell in enumerate(header) if k not in found.values() and not REMARKS.fullmatch(plain(cell))]

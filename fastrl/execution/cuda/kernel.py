@@ -2,10 +2,11 @@
 
 from fastrl.kernel.loop import advance, finished
 from fastrl.kernel.program import Program
-from fastrl.kernel.trial import Trial, clock, from_task
+from fastrl.kernel.trial import Trial, clock
 from fastrl.lanes.across import pick
 from fastrl.lanes.compiler import ptx
-from fastrl.lanes.layout import Group
+from fastrl.lanes.layout import Field, Group
+from fastrl.lanes.memory import FromTask
 from fastrl.lanes.tables import TableView
 from fastrl.lanes.warps import WarpLayout, enter, leave, pool
 lazy from fastrl.lanes.compiler import frontend
@@ -16,9 +17,9 @@ _CPU_ONLY = ("period", "progress", "zeroed_bytes")
 class Launch(Trial, verified=True):
     """What a launch adds to the loop's state."""
 
-    arena_bytes: int = from_task()
-    first_vector: int = from_task()
-    work_left: TableView[float] = from_task(1, dtype="float64")
+    arena_bytes = FromTask[int]()
+    first_vector = FromTask[int]()
+    work_left = FromTask[TableView[float]](1, dtype="float64")
 
 
 def run_thread(launch: Launch, budget: int) -> int:
@@ -33,7 +34,8 @@ def run_thread(launch: Launch, budget: int) -> int:
 
 def warp_layout(program: Program) -> WarpLayout:
     entries = {name: entry for name, entry in program.root.entries.items() if name not in _CPU_ONLY}
-    return WarpLayout(Group(entries | {name: getattr(Launch, name) for name in Launch.__annotations__}), program.real)
+    added = {name: member for name, member in vars(Launch).items() if isinstance(member, Field)}
+    return WarpLayout(Group(entries | added), program.real)
 
 
 def translate(program: Program) -> str:

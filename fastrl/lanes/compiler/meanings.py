@@ -109,6 +109,12 @@ def in_place(operation: Callable[..., object], x: object, y: object) -> object:
     return x
 
 
+def check_range(*ends: object) -> None:
+    """Numba would round a real number down, where Python refuses it."""
+    if any(isinstance(x, float) or (isinstance(x, Lanes) and x.is_float and not x.vector) for x in ends):
+        raise KernelError("range needs whole numbers: divide with //, or write integer(x)")
+
+
 def get_attribute(owner: object, name: str) -> object:
     try:
         return getattr(owner, name)

@@ -14,7 +14,7 @@ from numba.core.analysis import compute_cfg_from_blocks
 from fastrl import lanes
 from fastrl.lanes.abandon import overflow_status, poll
 from fastrl.lanes.compiler.marshal import NUMBERS, dry_run, plain
-from fastrl.lanes.compiler.meanings import get_attribute, in_place, invoke, set_attribute, set_item
+from fastrl.lanes.compiler.meanings import check_range, get_attribute, in_place, invoke, set_attribute, set_item
 from fastrl.lanes.compiler.mistakes import ONLY_STATEMENTS, mistake
 from fastrl.lanes.compiler.sites import RUN_TIME, SLIPS, Line, Site, read_by
 from fastrl.lanes.compiler.vetting import refuse_unset_variables
@@ -134,6 +134,8 @@ class _Rewriter:
         if function is range:
             if all(type(end := self.constants.get(x.name)) is int and abs(end) <= _BRIEF for x in call.args):
                 self.brief.add(name)
+            if self.is_checked:
+                self.lines.append(self._assign(self._site(check_range, *call.args)))
             return call
         if function is slice:
             return self._constant(name, slice(*(self.constants.get(end.name, RUN_TIME) for end in call.args)))

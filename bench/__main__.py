@@ -14,6 +14,7 @@ from bench.ratios import Run
 def main() -> int:
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("-k", default="", metavar="EXPRESSION", help="select cases as pytest does: 'testbed or sweep'")
+    parser.add_argument("--passes", type=int, default=1, help="go through the cases so many times, and give medians")
     parser.add_argument("--save", type=Path, metavar="FILE", help="keep this run, as pytest-benchmark's JSON")
     parser.add_argument("--compare", type=Path, metavar="FILE", help="fail if fastrl is slower than in this saved run")
     parser.add_argument("--tolerance", type=float, default=0.15, help="the slowdown that --compare allows (0.15)")
@@ -26,7 +27,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder) / "run.json"
         quiet = ["-q", "--tb=short", "--benchmark-quiet"]
-        status = pytest.main([str(Path(__file__).parent), "-k", options.k, f"--benchmark-json={saved}", *quiet])
+        passes = [*[str(Path(__file__).parent)] * options.passes, "--keep-duplicates"]
+        status = pytest.main([*passes, "-k", options.k, f"--benchmark-json={saved}", *quiet])
         if not saved.exists() or not saved.stat().st_size:
             return status or 1
         run = Run.read(saved)

@@ -2,7 +2,10 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
+from statistics import median
 
 
 @dataclass(frozen=True)
@@ -25,24 +28,42 @@ class Timing:
 @dataclass(frozen=True)
 class Run:
     processor: str
-    cases: dict[str, dict[str, Timing]]  # by case, then contender
+    passes: dict[str, dict[str, list[Timing]]]  # by case, then contender
 
     @classmethod
     def read(cls, path: Path) -> Run:
         saved = json.loads(path.read_text())
-        cases: dict[str, dict[str, Timing]] = {}
+        cases: dict[str, dict[str, list[Timing]]] = {}
         for row in saved["benchmarks"]:
             info = {key: row["extra_info"].get(key) for key in ("steps_per_second", "floor", "ceiling")}
             contender = row["extra_info"].get("contender", "fastrl")
-            cases.setdefault(row["group"] or row["name"], {})[contender] = Timing(row["stats"]["min"], **info)
+            timings = cases.setdefault(row["group"] or row["name"], {}).setdefault(contender, [])
+            timings.append(Timing(row["stats"]["min"], **info))
         cpu = saved["machine_info"]["cpu"]
         vectors = next((name for name in ("avx512f", "avx2", "asimd") if name in cpu.get("flags", ())), cpu["arch"])
         return cls(f"{cpu.get('brand_raw', 'unknown processor')}, {cpu['count']} cores, {vectors}", cases)
 
+    @cached_property
+    def cases(self) -> dict[str, dict[str, Timing]]:
+        """Each contender's median pass."""
+        return {
+            case: {
+                name: sorted(passes, key=attrgetter("seconds"))[len(passes) // 2] for name, passes in contenders.items()
+            }
+            for case, contenders in self.passes.items()
+        }
+
     def ratios(self, case: str) -> dict[str, float]:
-        """fastrl's speed as a multiple of each contender's, its own included."""
-        timings = self.cases.get(case, {})
-        return {name: timings["fastrl"].speed / other.speed for name, other in timings.items() if "fastrl" in timings}
+        """fastrl's speed as a multiple of each contender's, its own included.
+
+        It is the median of the passes' own ratios, since a shared machine's speed drifts between passes.
+        """
+        contenders = self.passes.get(case, {})
+        return {
+            name: median(ours.speed / theirs.speed for ours, theirs in zip(contenders["fastrl"], passes, strict=False))
+            for name, passes in contenders.items()
+            if "fastrl" in contenders
+        }
 
     def table(self) -> str:
         rows = [("case", "fastrl", "baseline", "", "ratio", "floor", "")]

@@ -15,7 +15,7 @@ import numpy as np
 
 from fastrl.agents.base import Agent
 from fastrl.agents.interface import Abilities, estimates
-from fastrl.lanes import Lanes, Row, Value, isfinite, maximum, where
+from fastrl.lanes import Lanes, Row, Value, anyof, isfinite, maximum, where
 from fastrl.lanes.across import across, fold
 from fastrl.lanes.components import Component, compiled
 from fastrl.lanes.memory import Array, Input, Link, Rows, Table
@@ -95,7 +95,7 @@ class ErrorByState(Component, verified=True):
 
 
 def _largest(errors: Value, totals: Value) -> float:
-    return across(maximum, errors) if isfinite(across(operator.add, totals)) else math.inf
+    return math.inf if anyof(~isfinite(totals)) else across(maximum, errors)
 
 
 def largest_error(mdp: Mdp, solution: Solution, states_per_stage: int, agent: Abilities) -> Part:

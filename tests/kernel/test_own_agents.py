@@ -314,6 +314,26 @@ def test_numpys_idioms_give_the_built_in_agents_bits():
     assert_frame_equal(ours, run({"kind": "q_learning", "alpha": "1/n"}, **keys), check_exact=True)
 
 
+SPOILING = """
+class Mine(MdpAgent):
+    state: Number = 0
+    action: Number = 0
+    q = Table("states", "actions")
+
+    @staticmethod
+    def act(me, s):
+        me.q[integer(me.state), integer(me.action)] = math.nan
+        return 0
+"""
+
+
+def test_a_nan_in_q_counts_only_where_an_agent_can_act():
+    agent = cell(SPOILING)(state=[0, 2, 5], action=[0, 2, 0], zip=["state", "action"])
+    trials = Study(env=RAGGED, agent=agent, steps=3, trials=1).run().trials
+    assert trials["status"].to_list() == ["diverged", "ok", "ok"]  # an action that state 2 lacks; an unreachable state
+    assert trials["q_error"][1] == trials["q_error"][2] < trials["q_error"][0] == float("inf")
+
+
 def test_own_code_runs_in_float64_unless_it_allows_float32():
     def chosen(cls):
         return Study(env=ARMS, agent=cls(), steps=100, trials=1).settings[0].precision

@@ -66,6 +66,7 @@ def assert_uniform_among(picks, candidates):
         ("flat", 19, 4, "float64"),
         ("flat", 40, 8, "float32"),
         ("rows", 4, 16, "float64"),
+        ("rows", 6, 32, "float64"),
         ("rows", 7, 2, "float32"),
         ("rows", 48, 16, "float32"),
         ("rows", 35, 1, "float64"),

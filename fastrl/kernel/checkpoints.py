@@ -29,11 +29,7 @@ def record(trial: Trial) -> None:
         tell_metrics(trial, "open_window")
     is_last = is_cut_short or now == trial.horizon
     if is_last or now == trial.checkpoints[checkpoint]:
-        if trial.has_episodes:  # lanes share a walk over the states, so the more at once the better
-            tell_metrics(trial, "checkpoint", is_last)
-        else:
-            for number in range(part_count(trial)):
-                tell_metrics(part_of(trial, number), "checkpoint", is_last)
+        tell_metrics(trial, "checkpoint", is_last)
         # A trial that is cut short carries its last values to the checkpoints it did not reach.
         following = trial.checkpoint_count if is_last else checkpoint + 1
         for reached in range(checkpoint, following):

@@ -10,7 +10,7 @@ from fastrl.envs.models import Stages
 from fastrl.lanes import Lanes, Value, anyof, isfinite, maximum, where
 from fastrl.lanes.across import in_mask, lane_mask, lowest_lane, pick
 from fastrl.lanes.components import compiled
-from fastrl.lanes.frames import as_lanes, one_lane
+from fastrl.lanes.frames import as_lanes, one_lane, part_count, part_of
 from fastrl.lanes.memory import Input, Link, Variable
 from fastrl.lanes.parts import Shared, part
 from fastrl.lanes.symbolic import out_of_line
@@ -101,6 +101,11 @@ class ArmConvergence(Convergence, verified=True):
         return scope.agent.has_policy and scope.is_solved and not scope.has_states
 
     @compiled
+    def checkpoint(me, is_last: bool) -> None:
+        for number in range(part_count(me)):
+            Convergence.checkpoint(part_of(me, number), is_last)
+
+    @compiled
     def assess(me, is_last: bool) -> tuple[Value, Value, Value]:
         """With segments: the largest of their errors, and the other two by their shares."""
         if not me.arms.has_segments:
@@ -157,7 +162,7 @@ class StateConvergence(Convergence, verified=True):
     def inputs(self, scope: Scope) -> dict[str, object]:
         model, (mdp, solution), needs_loss = scope.model, _solved(scope), _needs_loss(scope)
         scheduled = scheduled_loss(mdp, solution) if needs_loss and mdp is model else None
-        errors = largest_error(mdp, solution, model.states, scope.agent)
+        errors = largest_error(solution, model.states, scope.agent)
         return super().inputs(scope) | {
             "errors": errors,
             "policy": _method(scope).part,

@@ -24,7 +24,7 @@ from fastrl.lanes.parts import Part, part
 from fastrl.lanes.symbolic import primitive
 from fastrl.lanes.tables import TableView
 from fastrl.lanes.values import Index, lift
-from fastrl.solver.mdp import Mdp, Solution
+from fastrl.solver.mdp import Solution
 
 _PATCH_BITS = 3
 _PATCHES_ABOVE = 5000  # states
@@ -98,10 +98,10 @@ def _largest(errors: Value, totals: Value) -> float:
     return math.inf if anyof(~isfinite(totals)) else across(maximum, errors)
 
 
-def largest_error(mdp: Mdp, solution: Solution, states_per_stage: int, agent: Abilities) -> Part:
-    is_reachable = solution.reachable
-    has_patches = agent.learns_locally and mdp.states == states_per_stage > _PATCHES_ABOVE
-    if agent.has_plain_table and mdp.states == states_per_stage and not has_patches:
+def largest_error(solution: Solution, states_per_stage: int, agent: Abilities) -> Part:
+    is_reachable, has_one_stage = solution.reachable, len(solution.reachable) == states_per_stage
+    has_patches = has_one_stage and agent.learns_locally and states_per_stage > _PATCHES_ABOVE
+    if has_one_stage and agent.has_plain_table and not has_patches:
         targets = np.full(-(-solution.q.size // _RUN) * _RUN, np.nan)
         np.copyto(targets[: solution.q.size].reshape(solution.q.shape), solution.q, where=is_reachable[:, None])
         return part(ErrorOfTable, {"targets": targets, "runs": len(targets) // _RUN})

@@ -134,8 +134,7 @@ class _Rewriter:
         if function is range:
             if all(type(end := self.constants.get(x.name)) is int and abs(end) <= _BRIEF for x in call.args):
                 self.brief.add(name)
-            if self.is_checked:
-                self.lines.append(self._assign(self._site(check_range, *call.args)))
+            self.lines.append(self._assign(self._site(check_range, *call.args)))
             return call
         if function is slice:
             return self._constant(name, slice(*(self.constants.get(end.name, RUN_TIME) for end in call.args)))
